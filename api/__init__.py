@@ -1,0 +1,39 @@
+"""rhosim: a Monte Carlo engine for methods research, with estimators for distorted correlations."""
+
+import importlib
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from rhosim.engine.definitions import Estimate
+    from rhosim.engine.errors import InputError, RunError, UnfinishedError
+    from rhosim.engine.plugins.decorators import estimator, model
+    from rhosim.engine.results import Results, load
+    from rhosim.studies import check, plot, replay, run
+
+__all__ = [
+    "Estimate", "InputError", "Results", "RunError", "UnfinishedError",
+    "check", "estimator", "load", "model", "plot", "replay", "run",
+]  # fmt: skip
+# Loaded on first use, so that `import rhosim` and `rhosim --help` need neither Numba nor matplotlib.
+_HOMES = {
+    "engine.definitions": ("Estimate",),
+    "engine.errors": ("InputError", "RunError", "UnfinishedError"),
+    "engine.plugins.decorators": ("estimator", "model"),
+    "engine.results": ("Results", "load"),
+    "studies": ("check", "plot", "replay", "run"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return importlib.import_module("importlib.metadata").version("rhosim")
+    if name not in __all__:
+        raise AttributeError(f"module 'rhosim' has no attribute '{name}'")
+    home = next((module for module, names in _HOMES.items() if name in names), None)
+    return (
+        getattr(importlib.import_module(f"rhosim.{home}"), name) if home else importlib.import_module(f"rhosim.{name}")
+    )
+
+
+def __dir__() -> list[str]:
+    return __all__

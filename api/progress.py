@@ -1,0 +1,36 @@
+"""Progress and time left, on standard error: a bar on a terminal, and now and then a line in a log."""
+
+import contextlib
+import datetime
+import time
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
+
+_FIRST_LINE_SECONDS, _MOST_SECONDS_BETWEEN_LINES = 0.3, 60.0
+
+
+@contextlib.contextmanager
+def progress_display(name: str, shown: bool) -> Iterator[Callable[[int, int], None]]:
+    console = Console(stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False)
+    left = TextColumn("{task.fields[left]}", markup=False)
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), left
+    live = shown and (console.is_terminal or console.is_jupyter)
+    bar = Progress(*columns, console=console, transient=True, disable=not live)
+    task = bar.add_task(name, total=None, left="starting")
+    began, next_line = 0.0, _FIRST_LINE_SECONDS
+
+    def update(done: int, needed: int) -> None:
+        nonlocal began, next_line
+        began = began if done else time.monotonic()
+        elapsed = time.monotonic() - began
+        seconds = min(1e9, elapsed * (needed - done) / done) if done else None
+        text = "starting" if seconds is None else f"{datetime.timedelta(seconds=round(seconds))} left"
+        bar.update(task, completed=done, total=needed, left=text if done < needed else "writing results")
+        if not live and elapsed >= next_line:
+            console.print(f"{name}: {done / needed:.0%} done, {text}")
+            next_line = elapsed + min(_MOST_SECONDS_BETWEEN_LINES, max(2.0, elapsed / 2))
+
+    with bar if live else contextlib.nullcontext():
+        yield update

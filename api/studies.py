@@ -1,0 +1,127 @@
+"""Running studies from Python. The command line calls the same functions."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from rhosim.engine import experiment
+from rhosim.engine import replay as replaying
+from rhosim.engine.definitions import Registry
+from rhosim.engine.errors import InputError, RunError, nearest
+from rhosim.engine.folder import Folder
+from rhosim.engine.pools import worker_count
+from rhosim.engine.results import Results
+from rhosim.engine.shards import parse_shard
+from rhosim.engine.spec.resolve import resolve
+from rhosim.engine.spec.source import Spec, from_file, from_mapping
+from rhosim.engine.spec.study import Study
+from rhosim.estimators.jit import PACKAGE_ROOT
+from rhosim.experiments.models import MODELS
+from rhosim.progress import progress_display
+from rhosim.scripts.catalogue import check_figure
+
+REGISTRY = Registry(MODELS, check_figure)
+AnyPath = str | os.PathLike[str]
+AnySpec = AnyPath | Mapping[str, Any]
+
+
+def bundled_specs() -> dict[str, Path]:
+    return {path.stem: path for path in sorted((PACKAGE_ROOT / "configs").glob("*.yaml"))}
+
+
+def open_spec(spec: AnySpec, replicates: float | None = None, changes: Mapping[str, Any] | None = None) -> Spec:
+    opened = from_mapping(spec) if isinstance(spec, Mapping) else from_file(_spec_file(Path(spec)))
+    for path, value in {**(changes or {}), **({} if replicates is None else {"replicates": replicates})}.items():
+        opened.set(path, value, "set")
+    return opened
+
+
+def check(spec: AnySpec, *, set: Mapping[str, Any] | None = None) -> Study:
+    """Resolve a spec without running it. Raises InputError with all its mistakes."""
+    return resolve(open_spec(spec, None, set), REGISTRY)
+
+
+def run(
+    spec: AnySpec,
+    out: AnyPath | None = None,
+    *,
+    jobs: int | None = None,
+    replicates: float | None = None,
+    set: Mapping[str, Any] | None = None,
+    figures: bool = True,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> Results:
+    """Run a study, or what is missing of it, and return its results.
+
+    `spec` is a path, a bundled name or a mapping; a mapping may hold marked functions in place of their names.
+    `out` defaults to results/NAME, and `jobs` to all cores. `set` changes the spec, as in {"design.rho": [0.2]}.
+    """
+    study = resolve(open_spec(spec, replicates, set), REGISTRY)
+    results = execute(study, out, jobs=jobs, figures=figures, scheduler=scheduler, progress=progress).results
+    assert results is not None
+    return results
+
+
+def execute(
+    study: Study,
+    out: AnyPath | None,
+    *,
+    jobs: int | None = None,
+    figures: bool = True,
+    shard: str | None = None,
+    scheduler: str | None = None,
+    progress: bool = True,
+) -> experiment.Run:
+    workers = worker_count(jobs)
+    with progress_display(study.name, progress) as show_progress:
+        return experiment.run(
+            study,
+            Path("results", study.name) if out is None else Path(out).expanduser(),
+            jobs=workers,
+            shard=None if shard is None else parse_shard(shard),
+            scheduler=scheduler,
+            progress=show_progress,
+            finish=lambda folder: _publish(folder, workers) if figures else None,
+        )
+
+
+def plot(folder: AnyPath, spec: AnySpec | None = None, *, jobs: int | None = None) -> Results:
+    """Draw the figures and the report of a finished run again; with `spec`, the figures that it now asks for."""
+    results, target = Results(Path(folder)), Folder(Path(folder))
+    changed = {} if spec is None else {"figures": check(spec).settings.figures}
+    try:
+        with target.locked():
+            target.update(spec=results.spec | changed)
+            _publish(target, worker_count(jobs))
+    except OSError as error:
+        raise RunError(f"cannot write to {folder}: {error.strerror}") from None
+    return Results(Path(folder))
+
+
+def replay(source: AnySpec, cell: Mapping[str, Any] | str = "", replicate: int = 0) -> replaying.Replay:
+    """The `data` and `estimates` of one replicate, counted from 0. `source` is a results folder or a spec."""
+    is_folder = not isinstance(source, Mapping) and (Path(source) / "manifest.json").exists()
+    study = replaying.stored_study(Path(source), REGISTRY) if is_folder else check(source)  # type: ignore[arg-type]
+    wanted = replaying.parse_cell(cell, study) if isinstance(cell, str) else cell
+    return replaying.replay(study, replaying.find_cell(study, wanted), replicate)
+
+
+def _publish(folder: Folder, workers: int) -> None:
+    from rhosim.scripts.publish import publish  # loads matplotlib
+
+    publish(folder, workers)
+
+
+def _spec_file(path: Path) -> Path:
+    bundled = bundled_specs()
+    if path.exists() and not path.is_dir():
+        return path
+    if str(path) in bundled:
+        return bundled[str(path)]
+    for candidate in (Path(f"{path}.yaml"), path / f"{path.name}.yaml"):
+        if os.path.isfile(candidate):  # noqa: PTH113
+            return candidate
+    hint = "" if path.suffix or len(path.parts) > 1 else f" or bundled study; {nearest(path, bundled)}"
+    raise InputError(f"{path}: there is no such spec file{hint}")

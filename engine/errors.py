@@ -1,0 +1,36 @@
+"""The errors that users see, without a traceback."""
+
+import difflib
+from collections.abc import Iterable
+
+MOST_PROBLEMS_SHOWN = 40
+
+
+class InputError(ValueError):
+    """A spec, file or argument is refused. Holds every mistake found, each with its place."""
+
+    def __init__(self, *problems: str) -> None:
+        super().__init__(*problems)
+        self.problems = tuple(dict.fromkeys(problems))
+
+    def __str__(self) -> str:
+        hidden = len(self.problems) - MOST_PROBLEMS_SHOWN
+        return "\n".join([*self.problems[:MOST_PROBLEMS_SHOWN], *([f"... and {hidden:,} more"] if hidden > 0 else [])])
+
+
+class RunError(RuntimeError):
+    """A run could not go on. Its finished parts are kept."""
+
+
+class UnfinishedError(RunError):
+    """A results folder holds a run that has not finished."""
+
+
+def nearest(name: object, valid: Iterable[str]) -> str:
+    """The end of a message about an unknown name: the nearest valid one, or else the choices."""
+    choices = {choice.lower(): choice for choice in valid}
+    close = difflib.get_close_matches(str(name).lower(), choices, n=1)
+    if close:
+        return f"did you mean '{choices[close[0]]}'?"
+    shown = list(choices.values())
+    return f"choose from {', '.join(shown[:30])}{', ...' * (len(shown) > 30)}" if shown else "none is expected here"

@@ -1,0 +1,111 @@
+"""Plugin files and their local imports, read once: these bytes are hashed, sent to the workers and run."""
+
+import ast
+import importlib
+import importlib.abc
+import importlib.machinery
+import importlib.util
+import linecache
+import sys
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+from typing import Any, NamedTuple
+
+from rhosim.engine.errors import InputError
+from rhosim.engine.files import read_bytes, sha256
+from rhosim.engine.streams import digest
+
+MOST_SOURCE_BYTES = 10_000_000
+PLUGIN_PREFIX = "rhosim_plugin_"
+
+
+class Source(NamedTuple):
+    path: str
+    text: str
+    is_package: bool = False
+
+
+@dataclass(frozen=True)
+class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
+    """Sources by module name. While it is active, importing one of them runs these bytes, not the file's."""
+
+    sources: Mapping[str, Source]
+
+    def activate(self) -> None:
+        """Replace the bundle that was active, and forget the modules of both."""
+        for bundle in [self, *(finder for finder in sys.meta_path if isinstance(finder, Bundle))]:
+            for name in bundle.sources:
+                sys.modules.pop(name, None)
+        sys.meta_path[:] = [self, *(finder for finder in sys.meta_path if not isinstance(finder, Bundle))]
+
+    def plugin_names(self) -> list[str]:
+        return [name for name in self.sources if name.startswith(PLUGIN_PREFIX)]
+
+    def digest(self) -> str:
+        return digest({name: sha256(source.text.encode()) for name, source in self.sources.items()})
+
+    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+        if (source := self.sources.get(name)) is None:
+            return None
+        return importlib.machinery.ModuleSpec(name, self, origin=source.path, is_package=source.is_package)
+
+    def exec_module(self, module: ModuleType) -> None:
+        source = self.sources[module.__name__]
+        module.__file__ = source.path
+        linecache.cache[source.path] = (len(source.text), None, source.text.splitlines(keepends=True), source.path)
+        exec(compile(source.text, source.path, "exec"), vars(module))
+
+
+def read_bundle(plugins: Sequence[Path]) -> Bundle:
+    sources: dict[str, Source] = {}
+
+    def add(name: str, path: Path, root: Path) -> None:
+        if name in sources:
+            return
+        sources[name], tree = _read_source(path)
+        package = name if sources[name].is_package else name.rpartition(".")[0]
+        for imported in _imported_names(tree, package):
+            if (found := _local_module(imported, root)) is not None:
+                add(imported, found, root)
+
+    for position, path in enumerate(plugins):
+        add(f"{PLUGIN_PREFIX}{position}", path.resolve(), path.resolve().parent)
+    return Bundle(sources)
+
+
+def _read_source(path: Path) -> tuple[Source, ast.AST]:
+    content = b"" if path.is_dir() and path.suffix != ".py" else read_bytes(path, MOST_SOURCE_BYTES)
+    try:
+        text = importlib.util.decode_source(content)
+        return Source(str(path), text, path.is_dir() or path.stem == "__init__"), ast.parse(text, str(path))
+    except (SyntaxError, ValueError) as error:
+        line = f":{error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
+        raise InputError(f"{path}{line}: this is not valid Python: {getattr(error, 'msg', error)}") from None
+
+
+def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:
+    """Every module that the import statements could mean, parents first."""
+    for node in ast.walk(tree):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.level <= bool(package) + package.count("."):
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{base}.{alias.name}" for alias in node.names]
+        for name in names:
+            steps = name.split(".")
+            yield from (".".join(steps[: depth + 1]) for depth in range(len(steps)))
+
+
+def _local_module(name: str, root: Path) -> Path | None:
+    top, path = name.partition(".")[0], root.joinpath(*name.split("."))
+    if top in sys.stdlib_module_names or top == "rhosim":
+        return None
+    for candidate in (path / "__init__.py", path.with_suffix(".py")):
+        if candidate.is_file():
+            return candidate
+    # A bare folder is a package only if no installed one has its name, as in Python itself.
+    installed = importlib.machinery.PathFinder.find_spec(top)
+    return path if path.is_dir() and not (installed and installed.origin) else None

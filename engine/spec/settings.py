@@ -1,0 +1,72 @@
+"""The top-level keys of a spec."""
+
+import dataclasses
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from annotated_types import Ge, Gt, Le, Lt
+from pydantic import AllowInfNan
+
+from rhosim.engine.errors import nearest
+from rhosim.engine.measures import MCSE_COLUMNS
+from rhosim.engine.spec.values import BAD, Checker
+
+MOST_REPLICATES = 10**12
+Count = Annotated[int, Ge(1), Le(MOST_REPLICATES)]
+Finite = Annotated[float, AllowInfNan(False)]
+
+
+@dataclass
+class Settings:
+    description: str = ""
+    model: str = ""
+    seed: Annotated[int, Ge(0)] = 0
+    replicates: Count = 1000
+    design: dict[str, Any] = field(default_factory=dict)
+    exclude: list[dict[str, Any]] = field(default_factory=list)
+    common_draws: list[str] = field(default_factory=list)
+    estimators: Any = None
+    baseline: str = ""
+    level: Annotated[float, Gt(0), Lt(1)] = 0.95
+    null_value: Finite = 0.0
+    keep_replicates: bool = False
+    plugins: list[str] = field(default_factory=list)
+    figures: list[Any] | None = None
+    until: dict[str, float] = field(default_factory=dict, init=False)
+
+
+def read_settings(checker: Checker) -> Settings:
+    """The settings, with a default in place of each that is wrong."""
+    data, settings = checker.document.data, Settings()
+    if not isinstance(data, dict):
+        checker.refuse((), "a spec is a mapping of keys such as `model:`, `design:` and `estimators:`")
+        return settings
+    types = {key.name: key.type for key in dataclasses.fields(Settings) if key.init}
+    for key, value in data.items():
+        if key not in types:
+            checker.refuse((key,), f"unknown key; {nearest(key, types)}")
+        elif key == "replicates" and isinstance(value, dict):
+            _read_precision(checker, value, settings)
+        elif value is not None or key in ("replicates", "seed", "level"):
+            if key in ("common_draws", "plugins", "figures") and isinstance(value, str):
+                value = [value]
+            if key == "description" and isinstance(value, int | float):
+                value = str(value)
+            if (value := checker.check(value, types[key], (key,))) is not BAD:
+                setattr(settings, key, value)
+    return settings
+
+
+def _read_precision(checker: Checker, given: dict[str, Any], settings: Settings) -> None:
+    for key in given.keys() - {"until", "max"}:
+        checker.refuse(("replicates", key), f"unknown key; {nearest(key, ['until', 'max'])}")
+    if not (isinstance(given.get("until"), dict) and given["until"] and "max" in given):
+        checker.refuse(("replicates",), "must be a number, or like {until: {rmse_mcse: 1e-4}, max: 1e8}")
+        return
+    if (most := checker.check(given["max"], Count, ("replicates", "max"))) is not BAD:
+        settings.replicates = most
+    for column, target in given["until"].items():
+        place = ("replicates", "until", column)
+        if column not in MCSE_COLUMNS:
+            checker.refuse(place, f"not a Monte Carlo error that a run can aim for; {nearest(column, MCSE_COLUMNS)}")
+        settings.until[column] = checker.check(target, Annotated[Finite, Gt(0)], place)

@@ -1,0 +1,23 @@
+"""What a local worker does when it starts. Workers import this module, so it is kept light."""
+
+import os
+import signal
+import threading
+import time
+
+import psutil
+
+
+def start_worker(coordinator: int) -> None:
+    """Leave Ctrl-C to the coordinator, and end with it: joblib's workers would outlive a killed one."""
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_end_with, args=(coordinator,), daemon=True).start()
+
+
+def _end_with(coordinator: int) -> None:
+    try:
+        process = psutil.Process(coordinator)
+        while process.is_running() and process.status() != psutil.STATUS_ZOMBIE:
+            time.sleep(0.25)
+    finally:
+        os._exit(1)

@@ -1,0 +1,1 @@
+"""Numba kernels and closed forms: arrays in, arrays out."""

@@ -1,0 +1,77 @@
+"""Pearson's correlation from a sample's moments, and Fisher's interval."""
+
+import math
+from statistics import NormalDist
+
+import numpy as np
+
+from rhosim.estimators.jit import Floats, jit, jit_inline, jit_sums
+
+
+@jit_sums
+def total(x: Floats) -> float:
+    result = 0.0
+    for i in range(len(x)):
+        result += x[i]
+    return result
+
+
+@jit
+def mean(x: Floats) -> float:
+    """Exact where all the values are equal, so that a constant has no spread from rounding."""
+    for i in range(1, len(x)):
+        if x[i] != x[0]:
+            return total(x) / len(x)
+    return x[0] if len(x) else math.nan
+
+
+@jit_sums
+def scatter(x: Floats, y: Floats, mean_x: float, mean_y: float) -> tuple[float, float, float]:
+    """Sxx, Syy and Sxy about the given means."""
+    sxx = syy = sxy = 0.0
+    for i in range(len(x)):
+        dx, dy = x[i] - mean_x, y[i] - mean_y
+        sxx, syy, sxy = sxx + dx * dx, syy + dy * dy, sxy + dx * dy
+    return sxx, syy, sxy
+
+
+@jit_inline
+def clipped(r: float) -> float:
+    """Within ±1, and NaN if it was."""
+    return 1.0 if r > 1.0 else -1.0 if r < -1.0 else r
+
+
+@jit
+def pair_moments(x: Floats, y: Floats) -> tuple[float, float, float, float, float]:
+    """Pearson's r, Sxx, Syy and the two means."""
+    if len(x) != len(y):
+        raise ValueError("x and y must have the same length")
+    mean_x, mean_y = mean(x), mean(y)
+    sxx, syy, sxy = scatter(x, y, mean_x, mean_y)
+    return clipped(sxy / (math.sqrt(sxx) * math.sqrt(syy))), sxx, syy, mean_x, mean_y
+
+
+@jit
+def with_one_more(r: Floats, sxx: Floats, syy: Floats, dx: Floats, dy: Floats) -> Floats:
+    """Pearson's r once one more pair adds the outer product of (dx, dy) to the scatter matrix."""
+    result = np.empty(len(r))
+    for i in range(len(r)):
+        sxy = r[i] * math.sqrt(sxx[i] * syy[i]) + dx[i] * dy[i]
+        result[i] = clipped(sxy / math.sqrt((sxx[i] + dx[i] ** 2) * (syy[i] + dy[i] ** 2)))
+    return result
+
+
+def critical_z(level: float) -> float:
+    return NormalDist().inv_cdf(0.5 + level / 2)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def z_interval(r: Floats, se_z: Floats, level: float) -> tuple[Floats, Floats]:
+    """A Wald interval on Fisher's z, as correlations."""
+    z, margin = np.arctanh(r), critical_z(level) * se_z
+    return np.tanh(z - margin), np.tanh(z + margin)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def fisher_se_z(n: Floats | float) -> Floats:
+    return np.where(np.asarray(n) > 3, 1 / np.sqrt(np.asarray(n, dtype=float) - 3), np.nan)

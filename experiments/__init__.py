@@ -1,0 +1,1 @@
+"""One module per model: it draws data and binds estimators."""

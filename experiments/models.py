@@ -1,0 +1,5 @@
+"""The built-in models, by name."""
+
+from rhosim.experiments import missing
+
+MODELS = {module.MODEL.name: module.MODEL for module in (missing,)}

@@ -1,0 +1,83 @@
+"""Plots of any study's kept replicates: sampling distributions and zip plots."""
+
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.collections import LineCollection
+from matplotlib.figure import Figure
+
+from rhosim.engine.results import Results
+from rhosim.scripts.catalogue import Plot
+from rhosim.scripts.general_plots import chosen, layout, title_of
+from rhosim.scripts.labels import level_of
+from rhosim.scripts.panels import Panels, reference
+from rhosim.scripts.selection import kept, split
+from rhosim.scripts.style import INK, RED, SKY, colours
+
+MOST_IN_A_HISTOGRAM, MOST_IN_A_ZIP = 20_000, 1000
+
+
+def first_replicates(results: Results, rows: pl.DataFrame, count: int) -> pl.DataFrame:
+    """The first `count` replicates of some rows of the summary, in their order."""
+    keys = [*results.columns, "estimator", "estimand"]
+    found = kept(results).filter(pl.col("replicate") < count)
+    return rows.lazy().select(keys).join(found, on=keys, nulls_equal=True, maintain_order="left").collect()
+
+
+def histogram(
+    axes: Axes, values: Any, limits: tuple[float, float], colour: str, label: str = "", bins: int = 60
+) -> None:
+    """A density of which the part outside `limits` is left off, not piled at the ends."""
+    values = np.asarray(values, dtype=float)
+    counts, edges = np.histogram(values[np.isfinite(values)], bins, limits)
+    density = counts / max(1, np.isfinite(values).sum()) / np.diff(edges)
+    axes.stairs(density, edges, fill=True, color=colour, alpha=0.2)
+    axes.stairs(density, edges, color=colour, linewidth=1.2, label=label)
+
+
+def distributions(results: Results, plot: Plot) -> Figure:
+    rows = chosen(results, plot, "mean")
+    down, across = layout(results, rows, plot, "estimator")
+    grid = Panels(rows, down, across, sharex=False)
+    palette = colours(results.estimators)
+    samples = dict(_by_panel(first_replicates(results, rows, MOST_IN_A_HISTOGRAM), down + across))
+    for (axes, _), (key, _) in zip(grid, _by_panel(rows, down + across), strict=True):
+        sample = samples[key]
+        low, high = np.nan_to_num(np.nanquantile(sample["estimate"].to_numpy(), [0.002, 0.998]))
+        for (label,), part in split(sample, ["estimator"]):
+            histogram(axes, part["estimate"], (low, high), palette[label], f" {level_of(label)}", 40)
+        if sample["truth"].n_unique() == 1 and sample["truth"][0] is not None:
+            axes.axvline(sample["truth"][0], color=INK, linestyle="--", linewidth=1, label="truth")
+    return grid.finish(title_of(results, plot, "Sampling distributions"), "Estimate", "Density")
+
+
+def zip_plot(results: Results, plot: Plot) -> Figure:
+    """Intervals ranked by how far they are from missing the truth (Morris, White & Crowther, 2019)."""
+    rows = chosen(results, plot, "coverage")
+    down, across = layout(results, rows, plot)
+    grid = Panels(rows, down, across, sharey=True, sharex=False)
+    samples = dict(_by_panel(first_replicates(results, rows, MOST_IN_A_ZIP), down + across))
+    for (axes, _), (key, _) in zip(grid, _by_panel(rows, down + across), strict=True):
+        ends = samples[key].select(pl.col("ci_low", "ci_high") - pl.col("truth")).drop_nulls().to_numpy()
+        ends = np.clip(ends, *np.quantile(np.append(ends[np.isfinite(ends)], 0.0), [0, 1]))
+        with np.errstate(all="ignore"):
+            ends = ends[np.argsort(np.nan_to_num(abs(ends.sum(axis=1)) / (ends[:, 1] - ends[:, 0])))]
+        centile = 100 * (np.arange(len(ends)) + 0.5) / max(1, len(ends))
+        segments = np.stack([ends, np.column_stack([centile, centile])], axis=2)
+        covers = (ends[:, 0] <= 0) & (ends[:, 1] >= 0)
+        for which, colour, label in ((covers, SKY, "covers the truth"), (~covers, RED, "misses it")):
+            axes.add_collection(
+                LineCollection(list(segments[which]), colors=colour, linewidths=0.8, label=label, rasterized=True)
+            )
+        axes.axvline(0, color=INK, linewidth=0.8)
+        axes.autoscale()
+        reference(axes, 100 * results.spec["level"])
+    return grid.finish(
+        title_of(results, plot, "Zip plot"), "Interval less the truth", "Centile of distance from the truth"
+    )
+
+
+def _by_panel(frame: pl.DataFrame, columns: list[str]) -> list[tuple[str, pl.DataFrame]]:
+    return [(repr(key), part) for key, part in split(frame, columns)]
