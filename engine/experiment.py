@@ -43,7 +43,7 @@ def run(
     study: Study,
     out: Path,
     *,
-    jobs: int | None = None,
+    jobs: int = 1,
     shard: Shard | None = None,
     scheduler: str | None = None,
     progress: Progress = lambda done, needed: None,

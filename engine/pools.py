@@ -5,6 +5,7 @@ import os
 import pickle
 import warnings
 from collections.abc import Iterable, Iterator
+from pathlib import Path
 from typing import Any
 
 import joblib
@@ -12,12 +13,11 @@ from joblib.externals.loky.process_executor import TerminatedWorkerError
 
 from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.spec.study import Study
-from rhosim.engine.tasks import DifferentCodeError, Piece, Report, run_task
+from rhosim.engine.tasks import Piece, Report, run_task
 from rhosim.engine.workers import start_worker
 
 RETRIES = 2
 MOST_JOBS = 1024
-_SECONDS_TO_CONNECT = 15
 
 
 def worker_count(jobs: int | None) -> int:
@@ -32,12 +32,14 @@ def worker_count(jobs: int | None) -> int:
 
 def local_workers(count: int) -> Any:
     return joblib.parallel_config(
-        "loky", n_jobs=count, inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(),)
+        "loky", n_jobs=count, inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(), Path.cwd())
     )
 
 
 class Pool:
     """Local workers, or with one of them this process."""
+
+    is_remote = False
 
     def __init__(self, study: Study, workers: int) -> None:
         self.study, self.workers = study, workers
@@ -55,12 +57,11 @@ class Pool:
         for _ in range(RETRIES):
             with contextlib.suppress(TerminatedWorkerError):
                 return list(self._dispatch([task], {}))
-        raise self._fatal([task])
+        raise self._fatal(task)
 
-    def _fatal(self, tasks: list[list[Piece]]) -> RunError:
+    def _fatal(self, task: list[Piece]) -> RunError:
         places = [
             f"cell {self.study.design.name(job.cell) or 1}, replicates {piece.replicates[0]} to {piece.replicates[-1]}"
-            for task in tasks
             for piece in task
             for job in piece.jobs
         ]
@@ -88,52 +89,11 @@ class Pool:
         return local_workers(self.workers)
 
 
-class DaskPool(Pool):
-    def __init__(self, study: Study, client: Any) -> None:
-        super().__init__(study, 2)
-        self._client = client
-
-    def run(self, tasks: Iterable[list[Piece]]) -> Iterator[Report]:
-        from distributed import KilledWorker
-
-        self._client.wait_for_workers(1)
-        self.workers = max(2, sum(self._client.nthreads().values()))
-        under_way: dict[int, list[Piece]] = {}
-        try:
-            yield from self._dispatch(tasks, under_way)
-        except KilledWorker:
-            raise self._fatal(list(under_way.values())[:1]) from None
-        except DifferentCodeError:
-            raise RunError(
-                "a Dask worker has different code: install the same rhosim, NumPy, Numba and SciPy on every machine"
-            ) from None
-
-    def _backend(self) -> Any:
-        return joblib.parallel_config("dask", n_jobs=self.workers, client=self._client)
-
-
-@contextlib.contextmanager
-def open_pool(study: Study, jobs: int | None, scheduler: str | None) -> Iterator[Pool]:
+def open_pool(study: Study, workers: int, scheduler: str | None) -> contextlib.AbstractContextManager[Pool]:
     if scheduler is None:
-        yield Pool(study, worker_count(jobs))
-        return
+        return contextlib.nullcontext(Pool(study, workers))
     try:
-        from distributed import Client
-
-        client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
+        from rhosim.engine.cluster import dask_pool
     except ImportError:
         raise InputError("--scheduler needs Dask: install rhosim with its extra `cluster`") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from None
-
-    def allow_failures(count: int, dask_scheduler: Any) -> int:
-        usual, dask_scheduler.allowed_failures = dask_scheduler.allowed_failures, count
-        return int(usual)
-
-    with client:
-        usual = client.run_on_scheduler(allow_failures, RETRIES)
-        try:
-            yield DaskPool(study, client)
-        finally:
-            with contextlib.suppress(OSError):
-                client.run_on_scheduler(allow_failures, usual)
+    return dask_pool(study, scheduler)

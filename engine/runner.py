@@ -10,7 +10,7 @@ from rhosim.engine.errors import RunError
 from rhosim.engine.ledger import Ledger
 from rhosim.engine.parts import next_boundary
 from rhosim.engine.planner import Gaps, Planner
-from rhosim.engine.pools import DaskPool, Pool
+from rhosim.engine.pools import Pool
 from rhosim.engine.precision import first_goal, imprecise_cells
 from rhosim.engine.shards import Shard, share
 from rhosim.engine.spec.study import Study
@@ -19,7 +19,7 @@ from rhosim.engine.summary import Totals
 from rhosim.engine.tasks import Job, Piece, run_pieces
 
 Progress = Callable[[int, int], None]  # replicates of series computed so far, and all those known to be needed
-SECONDS_WORTH_WORKERS = 0.5
+SECONDS_WORTH_WORKERS = 0.7
 _FIRST_CELLS_TRIED = 8
 
 
@@ -35,7 +35,7 @@ class Runner:
         self.ledger = Ledger(np.full(study.series_count, goal), most, size)
         self._share = share(study, shard or Shard(1, 1)) if shard else None
         self._planner = Planner(study)
-        self._needs_opening = not (study.has_users_code or isinstance(pool, DaskPool))
+        self._needs_opening = not (study.has_users_code or pool.is_remote)
 
     def run(self) -> None:
         try:
@@ -67,7 +67,7 @@ class Runner:
             if opening and not self.computed:
                 run_pieces(self.study.program, [self._first_replicate(gaps)], 0.0)  # compile before workers start
             self._progress(self.computed, self._needed)
-            began = time.perf_counter()
+            began, before = time.perf_counter(), self.computed
             with contextlib.closing(pool.run(self._planner.tasks(gaps, pool.workers))) as reports:  # type: ignore[type-var]
                 for report in reports:
                     self._store.add(report.parts)
@@ -77,8 +77,7 @@ class Runner:
                     self._progress(self.computed, self._needed)
                     # A study that is over before workers could start is not worth them.
                     spent = time.perf_counter() - began
-                    left = spent / (self.computed - self._needed + gaps.replicates) * (self._needed - self.computed)
-                    if opening and spent > 0.01 and spent + left > SECONDS_WORTH_WORKERS:
+                    if opening and spent * gaps.replicates / (self.computed - before) > SECONDS_WORTH_WORKERS:
                         self._needs_opening = False
                         break
 

@@ -8,8 +8,9 @@ import time
 import psutil
 
 
-def start_worker(coordinator: int) -> None:
+def start_worker(coordinator: int, working_folder: os.PathLike[str]) -> None:
     """Leave Ctrl-C to the coordinator, and end with it: joblib's workers would outlive a killed one."""
+    os.chdir(working_folder)
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(coordinator,), daemon=True).start()
 

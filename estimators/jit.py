@@ -3,6 +3,7 @@
 import contextlib
 import functools
 import hashlib
+import os
 import re
 import tempfile
 from collections.abc import Callable
@@ -95,7 +96,8 @@ def _source_digest(module: str) -> str:
 
 @functools.cache
 def _cache_folder(module: str) -> str | None:
-    folder = platformdirs.user_cache_path("rhosim") / "kernels" / _source_digest(module)[:16]
+    root = os.environ.get("RHOSIM_CACHE") or platformdirs.user_cache_path("rhosim")
+    folder = Path(root, _source_digest(module)[:16]).absolute()
     try:
         folder.mkdir(parents=True, exist_ok=True)
         tempfile.TemporaryFile(dir=folder).close()

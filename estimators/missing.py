@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from rhosim.estimators.correlation import mean, scatter
+from rhosim.estimators.correlation import clipped, mean, scatter
 from rhosim.estimators.jit import Floats, at, jit, jit_inline
 
 
@@ -28,7 +28,7 @@ def rescaled(r: float, variance_ratio: float) -> float:
 
     Halpern & Gureckis's Eq. 11, which is also Thorndike's correction for range restriction.
     """
-    return r * math.sqrt(variance_ratio / (1 + r * r * (variance_ratio - 1)))
+    return clipped(r * math.sqrt(variance_ratio / (r * r * variance_ratio + (1 - r * r))))
 
 
 @jit

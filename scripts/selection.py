@@ -45,7 +45,7 @@ def kept(results: Results) -> pl.LazyFrame:
 def nearest_to(frame: pl.DataFrame, **targets: float) -> pl.DataFrame:
     """The rows at the level of each column that is nearest to the paper's."""
     for column, target in targets.items():
-        frame = frame.filter(pl.col(column) == min(frame[column], key=lambda level: abs(level - target)))  # noqa: B023
+        frame = frame.filter(pl.col(column) == min(frame[column], key=lambda level: abs(level - target)))
     return frame
 
 

@@ -63,7 +63,7 @@ def overview(results: Results) -> pl.DataFrame:
         pl.col("failed", "boundary").sum(),
     )
     empty = [
-        name for name in frame.columns if frame[name].is_null().all() or name == "boundary" and not frame[name].sum()
+        name for name in frame.columns if frame[name].is_null().all() or (name == "boundary" and not frame[name].sum())
     ]
     return frame.drop(*empty, *(["estimand"] if frame["estimand"].n_unique() == 1 else []))
 

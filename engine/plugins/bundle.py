@@ -7,8 +7,9 @@ import importlib.machinery
 import importlib.util
 import linecache
 import sys
+import uuid
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 from typing import Any, NamedTuple
@@ -32,6 +33,8 @@ class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Sources by module name. While it is active, importing one of them runs these bytes, not the file's."""
 
     sources: Mapping[str, Source]
+    # Each run's bundle is its own, so that a worker runs the plugins afresh: the files that they read may have changed.
+    run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
     def activate(self) -> None:
         """Replace the bundle that was active, and forget the modules of both."""
@@ -45,6 +48,12 @@ class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
     def digest(self) -> str:
         return digest({name: sha256(source.text.encode()) for name, source in self.sources.items()})
+
+    def libraries(self) -> list[str]:
+        """The packages from elsewhere that the sources import."""
+        trees = (ast.parse(source.text) for source in self.sources.values())
+        tops = {name.partition(".")[0] for tree in trees for name in _imported_names(tree, "")}
+        return sorted(tops - {"rhosim", *self.sources, *sys.stdlib_module_names})
 
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         if (source := self.sources.get(name)) is None:

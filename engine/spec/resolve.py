@@ -11,7 +11,8 @@ from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.files import read_bytes, sha256
 from rhosim.engine.plugins import decorators
 from rhosim.engine.plugins.bundle import Bundle, read_bundle
-from rhosim.engine.plugins.loading import Definitions, files_read, load
+from rhosim.engine.plugins.inputs import files_read, package_version
+from rhosim.engine.plugins.loading import Definitions, load
 from rhosim.engine.plugins.probe import probed
 from rhosim.engine.program import Cell, Graph, Program, usable
 from rhosim.engine.spec.binding import Binder, Request, open_arguments, read_requests
@@ -73,8 +74,8 @@ def resolve(spec: Spec, registry: Registry) -> Study:
             for problem in error.problems:
                 checker.refuse(("figures", index), problem)
     spec.document.refuse_if_wrong()
-    opened |= set(_files_named(spec, design, program)) if bundle.sources else set()
-    inputs = sorted(sha256(read_bytes(path)) for path in opened)
+    opened |= set(_files_named(bundle, design, program)) if bundle.sources else set()
+    inputs = [*sorted(sha256(read_bytes(path)) for path in opened), *map(package_version, bundle.libraries())]
     plain = spec.with_absolute_paths(checker.paths)
     return Study(spec.name, plain, bool(spec.changed), settings, design, model, program, bundle, inputs)
 
@@ -171,12 +172,12 @@ def _check_references(checker: Checker, settings: Settings, design: Design, labe
         checker.refuse(("design",), f"its cells times its estimators are over the limit of {MOST_SERIES:,}")
 
 
-def _files_named(spec: Spec, design: Design, program: Program) -> Iterator[Path]:
+def _files_named(bundle: Bundle, design: Design, program: Program) -> Iterator[Path]:
     """Files whose names reach a plugin as text. It may open them in compiled code, where no one sees."""
     levels = [*(level for factor in design.factors for level in factor.levels), design.defaults]
     values = (value for named in (*levels, *(e.options for e in program.estimators)) for value in named.values())
     for text in {value for value in values if isinstance(value, str)}:
-        for path in (Path(text), spec.folder / text):
+        for path in {Path(text).absolute(), *(Path(source.path).parent / text for source in bundle.sources.values())}:
             with contextlib.suppress(OSError, ValueError):
                 if path.is_file():
                     yield path

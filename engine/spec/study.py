@@ -27,7 +27,7 @@ class Study:
     """A series is one estimator in one cell, numbered cell by cell.
 
     `spec` is plain data that resolves to this study again, and `changed` says whether it differs from its file.
-    `plugin_inputs` holds the hashes of the files that plugins read.
+    `plugin_inputs` holds the hashes of the files that plugins read and the versions of what they import.
     """
 
     name: str

@@ -1,0 +1,1 @@
+"""Timings, each beside its peer in the same run. `make bench` prints them all."""

@@ -1,0 +1,93 @@
+"""How things are timed. Machines are noisy, so peers take turns and the best of several runs counts."""
+
+import contextlib
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import NamedTuple
+
+import psutil
+
+import rhosim
+
+
+class Row(NamedTuple):
+    work: str
+    measured: str
+    target: str = ""
+    met: bool | None = None
+
+
+class Usage(NamedTuple):
+    seconds: float
+    megabytes: float  # the peak of the largest process
+
+
+def duration(seconds):
+    unit, size = next((pair for pair in (("s", 1), ("ms", 1e-3), ("µs", 1e-6)) if seconds >= pair[1]), ("ns", 1e-9))
+    return f"{seconds / size:.3g} {unit}"
+
+
+def cpu_seconds(function, repeats=1):
+    times = []
+    for _ in range(repeats):
+        began = time.process_time()
+        function()
+        times.append(time.process_time() - began)
+    return min(times)
+
+
+@contextlib.contextmanager
+def scratch():
+    with tempfile.TemporaryDirectory(prefix="rhosim-bench-") as folder:
+        yield Path(folder)
+
+
+def run_seconds(spec, replicates, **changes):
+    with scratch() as out:
+        options = {"jobs": 1, "replicates": replicates, "set": changes, "figures": False, "progress": False}
+        return cpu_seconds(lambda: rhosim.run(spec, out, **options))
+
+
+def marginal(spec, replicates, repeats=3, **changes):
+    """CPU seconds for each further replicate of one cell, through `rhosim.run` and into a results folder."""
+    few = max(1, replicates // 10)
+    run_seconds(spec, few, **changes)
+    short, long = (min(run_seconds(spec, count, **changes) for _ in range(repeats)) for count in (few, replicates))
+    return (long - short) / (replicates - few) / len(rhosim.check(spec, set=changes).design)
+
+
+def command(*arguments, cache=None, watch=False):
+    """Wall time of the `rhosim` command. `cache` names a folder for compiled kernels in place of the usual one."""
+    environment = os.environ | ({"RHOSIM_CACHE": str(cache)} if cache else {})
+    words = [sys.executable, "-m", "rhosim", *map(str, arguments)]
+    began, peak = time.perf_counter(), 0
+    with tempfile.TemporaryFile() as log:
+        process = subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL, stderr=log)
+        while watch and process.poll() is None:
+            with contextlib.suppress(psutil.Error):
+                parent = psutil.Process(process.pid)
+                peak = max(peak, *(one.memory_info().rss for one in (parent, *parent.children(recursive=True))))
+            time.sleep(0.1)
+        if process.wait():
+            log.seek(0)
+            raise RuntimeError(log.read().decode())
+    return Usage(time.perf_counter() - began, peak / 1e6)
+
+
+def run_command(spec, *arguments, **options):
+    with scratch() as out:
+        return command("run", spec, "--out", out, *arguments, **options)
+
+
+def r_seconds(script, *arguments):
+    """What an R script prints, or None where R or its packages are not installed."""
+    if not shutil.which("Rscript"):
+        return None
+    words = ["Rscript", Path(__file__).with_name(script), *map(str, arguments)]
+    finished = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
+    return None if finished.returncode else float(finished.stdout)

@@ -1,0 +1,76 @@
+"""A real Dask cluster on the loopback interface, whose workers cannot see the plugin file."""
+
+import threading
+
+import psutil
+import pytest
+from helpers import SMALL, assert_same_results, wait_until, write
+
+import rhosim
+from rhosim import studies
+
+distributed = pytest.importorskip("distributed")
+PLUGIN = """
+    import os, time, rhosim
+
+    @rhosim.model(truth="mu")
+    def draw(rng, mu):
+        return {"x": rng.normal(mu)}
+
+    @rhosim.estimator
+    def value(x, mu):
+        if os.environ.get("ON_THE_CLUSTER"):
+            time.sleep(0.001) if mu < 9 else os._exit(9)
+        return x
+"""
+SPEC = {"model": "draw", "plugins": ["plugin.py"], "estimators": ["value"], "keep_replicates": True, "replicates": 4000}
+
+
+@pytest.fixture
+def client(tmp_path):
+    options = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "env": {"ON_THE_CLUSTER": "1"},
+        "silence_logs": 100,
+    }
+    write(tmp_path / "plugin.py", PLUGIN)
+    with (
+        distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        cluster.get_client() as client,
+    ):
+        yield client
+
+
+def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(run, client, tmp_path):
+    address = client.scheduler.address
+    assert_same_results(run(SMALL, scheduler=address), run(SMALL))
+    spec = SPEC | {"design": {"mu": [0, 1, 2]}}
+    serial, study = run(spec), studies.check(spec)
+    (tmp_path / "plugin.py").unlink()
+    victim = psutil.Process(next(iter(client.run(lambda: psutil.Process().pid).values())))
+
+    def kill_it_mid_run():
+        wait_until(lambda: any((tmp_path / "out" / "parts").glob("*.parquet")))
+        victim.kill()
+
+    killer = threading.Thread(target=kill_it_mid_run)
+    killer.start()
+    on_dask = studies.execute(study, "out", scheduler=address, figures=False, progress=False).results
+    assert not killer.is_alive()
+    assert_same_results(on_dask, serial)
+
+
+def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, client):
+    with pytest.raises(rhosim.RunError, match=r"a worker died 3 times.*cell mu=9"):
+        run(SPEC | {"design": {"mu": [0, 9]}, "replicates": 125}, scheduler=client.scheduler.address)
+
+    def pretend_to_be_another_version():
+        from rhosim.engine import tasks
+
+        tasks.code_digest = lambda: "another"
+
+    client.wait_for_workers(2)
+    client.run(pretend_to_be_another_version)
+    with pytest.raises(rhosim.RunError, match="different code"):
+        run(SMALL, scheduler=client.scheduler.address)

@@ -1,0 +1,67 @@
+"""What tests of every folder share."""
+
+import os
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from polars.testing import assert_frame_equal
+
+ROOT = Path(__file__).parent.parent
+REFERENCE = ROOT / "tests" / "reference"
+SMALL = {
+    "model": "missing",
+    "seed": 3,
+    "replicates": 20_000,
+    "design": {"rho": [0.2, 0.7], "n_xy": [10, 30], "n_x": [0, 40]},
+    "estimators": ["pearson", "anderson"],
+    "baseline": "pearson",
+}
+
+
+def reference(name):
+    return pl.read_csv(REFERENCE / f"{name}.csv", infer_schema_length=None)
+
+
+def data_file(name):
+    """Synthetic data, the sample of Haines's post, or a real data set if the tester has it."""
+    folders = REFERENCE / "data", ROOT / "experiments" / "data", Path(os.environ.get("RHOSIM_TEST_DATA", REFERENCE))
+    for folder in folders:
+        if (folder / f"{name}.csv").exists():
+            return folder / f"{name}.csv"
+    pytest.skip(f"{name}.csv is not bundled")
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(textwrap.dedent(text).lstrip("\n"), encoding="utf-8")
+    return path
+
+
+def assert_within_mcse(found, expected, mcse, times=4.5, slack=1e-12):
+    found, expected, mcse = (np.asarray(values, dtype=float) for values in (found, expected, mcse))
+    excess = abs(found - expected) - times * mcse - slack
+    assert excess.size and np.all(excess <= 0), f"{found} is not within {times} × {mcse} of {expected}"
+
+
+def assert_same_results(first, second):
+    for table in ("summary", "contrasts", "failures", *(["replicates"] if first.spec["keep_replicates"] else [])):
+        assert_frame_equal(getattr(first, table), getattr(second, table), check_exact=True)
+
+
+def start(*arguments, **options):
+    """The `rhosim` command in a process of its own."""
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True, "encoding": "utf-8"}
+    return subprocess.Popen([sys.executable, "-m", "rhosim", *map(str, arguments)], **pipes | options)
+
+
+def wait_until(condition, seconds=120):
+    deadline = time.monotonic() + seconds
+    while not condition():
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.05)
