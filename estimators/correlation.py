@@ -1,5 +1,6 @@
 """Pearson's correlation from a sample's moments, and Fisher's interval."""
 
+import functools
 import math
 from statistics import NormalDist
 
@@ -48,7 +49,7 @@ def pair_moments(x: Floats, y: Floats) -> tuple[float, float, float, float, floa
         raise ValueError("x and y must have the same length")
     mean_x, mean_y = mean(x), mean(y)
     sxx, syy, sxy = scatter(x, y, mean_x, mean_y)
-    return clipped(sxy / (math.sqrt(sxx) * math.sqrt(syy))), sxx, syy, mean_x, mean_y
+    return clipped(sxy / sxx * math.sqrt(sxx / syy)), sxx, syy, mean_x, mean_y
 
 
 @jit
@@ -61,6 +62,7 @@ def with_one_more(r: Floats, sxx: Floats, syy: Floats, dx: Floats, dy: Floats) -
     return result
 
 
+@functools.cache
 def critical_z(level: float) -> float:
     return NormalDist().inv_cdf(0.5 + level / 2)
 

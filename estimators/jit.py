@@ -54,12 +54,17 @@ def jit_inline(function: Function) -> Function:
     return compile_function(function, forceinline=True)
 
 
+def jit_polynomial(function: Function) -> Function:
+    """An inline helper whose products and sums may fuse."""
+    return compile_function(function, forceinline=True, fastmath={"contract"})
+
+
 def at(values: Floats | float, index: int) -> float:
     """Element `index` of an array, or a number that all replicates share."""
     return float(values[index] if isinstance(values, np.ndarray) else values)
 
 
-@overload(at, inline="always")  # type: ignore[untyped-decorator]
+@overload(at, inline="always")
 def _compiled_at(values, index):  # type: ignore[no-untyped-def]
     if isinstance(values, numba.types.Array):
         return lambda values, index: values[index]

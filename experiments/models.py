@@ -1,5 +1,5 @@
 """The built-in models, by name."""
 
-from rhosim.experiments import missing
+from rhosim.experiments import censored, missing
 
-MODELS = {module.MODEL.name: module.MODEL for module in (missing,)}
+MODELS = {module.MODEL.name: module.MODEL for module in (missing, censored)}

@@ -16,6 +16,10 @@ PAPER_FIGURES = {
     name: module
     for module, names in {
         "halpern_grid": "halpern_fig4 halpern_fig5 halpern_fig6 halpern_figS2 halpern_figS3",
+        "barchard_effects": "barchard_fig1 barchard_fig2 barchard_fig3 barchard_factors barchard_eigenvalues",
+        "barchard_grid": "barchard_fig4 barchard_fig5 barchard_fig6 barchard_fig7 barchard_fig8 barchard_fig9 "
+        "barchard_penalized",
+        "barchard_tables": "barchard_table1 barchard_table2 barchard_table3 barchard_outcomes barchard_anova",
     }.items()
     for name in names.split()
 }

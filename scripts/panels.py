@@ -172,7 +172,7 @@ def lines(
     **options: Any,
 ) -> Figure:
     """The usual figure: a measure against a factor, with a dashed line at each of `marks`."""
-    frame = frame.filter(pl.col(y).is_not_null())
+    frame = frame.filter(pl.col(y).is_not_null().any().over(by))
     if frame.is_empty():
         raise Skip(f"no estimator has a value for {y}")
     panels = Panels(frame, rows, columns, **options)
