@@ -144,7 +144,7 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Te
     identified = _varies(x_low, x_high, y_low, y_high) and _varies(y_low, y_high, x_low, x_high)
     guess = _first_guess(recorded / (shrink_x * shrink_y), joint)
     facts = np.array((float(x_rows), float(y_rows), guess, 1.0 * identified, centre_x, scale_x, centre_y, scale_y))
-    return seen, joint, one_sided, between[:between_rows], boxes[:box_rows], facts
+    return seen, joint, one_sided, between[:between_rows].copy(), boxes[:box_rows].copy(), facts
 
 
 @jit

@@ -168,6 +168,8 @@ def _add_box(box: Floats, theta: Floats, gradient: Floats, hessian: Floats, work
 @jit
 def log_likelihood(terms: Terms, theta: Floats, gradient: Floats, hessian: Floats) -> float:
     """Up to a constant. Fills `gradient` and `hessian`."""
+    if not (theta[0] > 0 and theta[2] > 0):
+        return math.nan
     gradient[:], hessian[:] = 0.0, 0.0
     value, boxes, work = 0.0, terms[4], np.empty((6, 5))
     for side in range(2):

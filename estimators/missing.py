@@ -37,3 +37,17 @@ def anderson(r: Floats, growth: Floats, n: Floats | float, m: Floats | float, dd
     for i in range(len(r)):
         result[i] = rescaled(r[i], growth[i] * ((at(n, i) - ddof) / (at(n, i) + at(m, i) - ddof)))
     return result
+
+
+@jit
+def tempered(r: Floats, growth: Floats, n: Floats | float, m: Floats | float) -> Floats:
+    """Anderson's estimate with its variance ratio times 1 - 3 (1 - r²) / (n - 1) · m / (n + m).
+
+    That shrinks it towards 0 where the pairs are few and the correlation weak, which is where Anderson's loses.
+    """
+    result = np.empty(len(r))
+    for i in range(len(r)):
+        pairs, everyone = at(n, i), at(n, i) + at(m, i)
+        tempering = max(0.0, 1 - 3 * (1 - r[i] ** 2) * (at(m, i) / everyone / (pairs - 1)))
+        result[i] = rescaled(r[i], growth[i] * tempering * ((pairs - 1) / (everyone - 1)))
+    return result

@@ -8,11 +8,11 @@ import math
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
+from rhosim.estimators.elementary import NEGLIGIBLE, decay
 from rhosim.estimators.jit import jit, jit_polynomial, jit_sums
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _PEAK = 1 / math.sqrt(2 * math.pi)
-_NEGLIGIBLE = 40.0  # e to the minus this is lost in a sum with 1
 _PIVOT = 4.0
 _NODES, _WEIGHTS = legendre.leggauss(48)
 
@@ -28,22 +28,10 @@ def _scaled_mills_ratio(t: float) -> float:
     return (x + _PIVOT) / fraction
 
 
-_MILLS_TERMS, _EXP_TERMS = 22, 16
+_MILLS_TERMS = 22
 _MILLS = chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(_scaled_mills_ratio), _MILLS_TERMS - 1))[
     ::-1
 ].copy()
-_EXP = np.array([1 / math.factorial(power) for power in reversed(range(_EXP_TERMS))])
-
-
-@jit_polynomial
-def decay(x: float) -> float:
-    """exp(-x) for x ≥ 0, to 1e-14; 0 where that is negligible."""
-    small, power = x * (-1 / 64), 0.0
-    for i in range(_EXP_TERMS):
-        power = power * small + _EXP[i]
-    for _ in range(6):
-        power *= power
-    return power if x < _NEGLIGIBLE else 0.0
 
 
 @jit_polynomial
@@ -71,7 +59,7 @@ def _log_slice(end: float, offset: float, slope: float) -> float:
     peak = min(end, 0.0 if offset >= 0 else -offset * slope / (1 + slope * slope))
     inner = min(0.0, offset + slope * peak)
     height, rise = (peak * peak + inner * inner) / 2, -(peak + slope * inner)
-    reach = 2 * _NEGLIGIBLE / (rise + math.sqrt(rise * rise + 2 * _NEGLIGIBLE))
+    reach = 2 * NEGLIGIBLE / (rise + math.sqrt(rise * rise + 2 * NEGLIGIBLE))
     half, total = (min(end - peak, reach) + reach) / 2, 0.0
     for i in range(len(_NODES)):
         x = peak - reach + half * (1 + _NODES[i])

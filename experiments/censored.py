@@ -9,11 +9,11 @@ from annotated_types import Ge, Le
 
 from rhosim.engine.definitions import Estimate, Model
 from rhosim.estimators import censored, censored_data
-from rhosim.estimators.censored import Fit
 from rhosim.estimators.censored_data import Terms
 from rhosim.estimators.censored_population import check_shares
 from rhosim.estimators.correlation import critical_z, pair_moments
 from rhosim.estimators.jit import Floats
+from rhosim.estimators.profile import Fit
 from rhosim.estimators.status import STATUSES
 from rhosim.experiments.normal_samples import correlated
 from rhosim.experiments.pairs import Interval, add_pearson, floats, pearson

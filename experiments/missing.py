@@ -98,3 +98,9 @@ def anderson(
 ) -> Floats:
     """Anderson's (1957) estimate, which takes the variance of x from everyone. With ddof 0 it is the ML estimate."""
     return missing.anderson(pair_r, x_growth, pair_count, extra_count, ddof)
+
+
+@MODEL.estimator(block=True)
+def tempered(pair_r: Floats, x_growth: Floats, pair_count: Counts, extra_count: Counts) -> Floats:
+    """Anderson's estimate, shrunk a little where it would lose to Pearson's r."""
+    return missing.tempered(pair_r, x_growth, pair_count, extra_count)

@@ -1,5 +1,8 @@
 """The built-in models, by name."""
 
-from rhosim.experiments import censored, missing
+from rhosim.experiments import censored, group_regression, missing, resample, selection, trait_recovery, trials
 
-MODELS = {module.MODEL.name: module.MODEL for module in (missing, censored)}
+MODELS = {
+    module.MODEL.name: module.MODEL
+    for module in (missing, resample, trait_recovery, group_regression, censored, trials, selection)
+}

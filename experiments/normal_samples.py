@@ -5,15 +5,16 @@ import math
 import numpy as np
 
 from rhosim.estimators.correlation import clipped, pair_moments
-from rhosim.estimators.jit import Floats, jit
+from rhosim.estimators.jit import Floats, at, jit
 
 
 @jit
-def standard_scatter(rho: float, sxx: Floats, slope: Floats, residual: Floats) -> tuple[Floats, Floats]:
+def standard_scatter(rho: Floats | float, sxx: Floats, slope: Floats, residual: Floats) -> tuple[Floats, Floats]:
     """r and Syy of n standard pairs, from draws of χ²(n - 1), N(0, 1) and χ²(n - 2) (Bartlett's decomposition)."""
-    r, syy, noise = np.empty(len(sxx)), np.empty(len(sxx)), math.sqrt(1 - rho * rho)
+    r, syy = np.empty(len(sxx)), np.empty(len(sxx))
     for i in range(len(sxx)):
-        fitted = rho * math.sqrt(sxx[i]) + noise * slope[i]
+        noise = math.sqrt(1 - at(rho, i) ** 2)
+        fitted = at(rho, i) * math.sqrt(sxx[i]) + noise * slope[i]
         syy[i] = fitted * fitted + noise * noise * residual[i]
         r[i] = clipped(fitted / math.sqrt(syy[i]))
     return r, syy

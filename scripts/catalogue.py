@@ -15,7 +15,15 @@ from rhosim.engine.spec.values import shown
 PAPER_FIGURES = {
     name: module
     for module, names in {
-        "halpern_grid": "halpern_fig4 halpern_fig5 halpern_fig6 halpern_figS2 halpern_figS3",
+        "halpern_grid": "halpern_fig4 halpern_fig5 halpern_fig6 halpern_figS2 halpern_figS3 "
+        "halpern_figS1 halpern_tempered",
+        "halpern_examples": "halpern_fig1 halpern_fig2 halpern_fig3",
+        "halpern_power": "halpern_fig7 halpern_fig8 halpern_fig9 halpern_fig8_as_printed halpern_fig9_as_printed",
+        "haines_sample": "haines_observations haines_scatter haines_posterior haines_score_rmse haines_table "
+        "haines_shrinkage_matrix",
+        "haines_animations": "haines_univariate_animation haines_comparison_animation haines_all_animation",
+        "haines_sampling": "haines_pearson haines_spearman haines_all haines_rmse",
+        "brannick": "brannick_examples brannick_slide8 brannick_slide9 brannick_rmse brannick_coverage",
         "barchard_effects": "barchard_fig1 barchard_fig2 barchard_fig3 barchard_factors barchard_eigenvalues",
         "barchard_grid": "barchard_fig4 barchard_fig5 barchard_fig6 barchard_fig7 barchard_fig8 barchard_fig9 "
         "barchard_penalized",

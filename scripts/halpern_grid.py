@@ -89,6 +89,19 @@ def halpern_figS3(results: Results) -> Figure:
     return _grid(results, _main_estimators(results), "rmse", "RMSE of the correlation")
 
 
+def halpern_figS1(results: Results) -> Figure:
+    """Fig. S1. Fig. 5's measure in real data, resampled with replacement."""
+    return change_figure(results, [_anderson(results)], "What behaviour-only people are worth in real data", rows="x")
+
+
+def halpern_tempered(results: Results) -> Figure:
+    """Beyond the paper: Fig. 5 with the tempered estimate. Part of its gain at weak ρ is shrinkage towards 0."""
+    labels = [_anderson(results), label_of(results, "tempered")]
+    return change_figure(
+        results, labels, "What behaviour-only people are worth to Anderson's and the tempered estimator"
+    )
+
+
 def _grid(results: Results, labels: list[str], measure: str, title: str) -> Figure:
     need(results, "rho", "n_xy", "n_x")
     frame = rows_of(results.summary, *labels)

@@ -5,6 +5,7 @@ from typing import Any
 _NAMES = {
     "rho": "ρ",
     "n": "$n$",
+    "ryy": "$r_{yy}$",
     "n_xy": "$N_{xy}$",
     "n_x": "$N_x$",
     "rho_sd": "SD of ρ",

@@ -145,11 +145,15 @@ def scale_x(axes: Axes, whole: pl.DataFrame, column: str) -> None:
         crowded = len(texts) * max(map(len, texts)) > 22
         axes.set_xticks(range(len(values)), texts, **({"rotation": 30, "ha": "right"} if crowded else {}))
         axes.set_xlim(-0.4, len(values) - 0.6)
-    elif len(values) > 2 and min(values) >= 0 and max(values) > 100 * (least := min(filter(None, values))):
-        axes.set_xscale("symlog", linthresh=least, linscale=0.5)
-        axes.xaxis.set_major_locator(FixedLocator(sorted(values), nbins=4))
-        axes.xaxis.set_minor_locator(NullLocator())
-        axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+    elif len(values) > 2 and min(values) >= 0 and max(values) > 100 * min(filter(None, values)):
+        _log_scale(axes, values)
+
+
+def _log_scale(axes: Axes, values: list[float]) -> None:
+    axes.set_xscale("symlog", linthresh=min(filter(None, values)), linscale=0.5)
+    axes.xaxis.set_major_locator(FixedLocator(sorted(values), nbins=6))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
 
 
 def reference(axes: Axes, *heights: float) -> None:
@@ -169,6 +173,7 @@ def lines(
     marks: Sequence[float] = (),
     x_label: str | None = None,
     y_label: str | None = None,
+    log_x: bool = False,
     **options: Any,
 ) -> Figure:
     """The usual figure: a measure against a factor, with a dashed line at each of `marks`."""
@@ -179,6 +184,8 @@ def lines(
     for axes, part in panels:
         curves(axes, part, frame, x, y, by)
         reference(axes, *marks)
+        if log_x:
+            _log_scale(axes, frame[x].unique().to_list())
     if not _is_a_scale(frame[x]):
         panels.margins["bottom"] += 0.035 * max(len(level_of(value)) for value in frame[x].unique())
     return panels.finish(title, x_label or name_of(x), y_label or name_of(y))

@@ -59,9 +59,10 @@ def image_bytes(figure: Figure, kind: str) -> bytes:
 
 
 def _gif(frames: list[Image.Image]) -> bytes:
-    palette = frames[len(frames) // 2].quantize(128, Image.Quantize.FASTOCTREE)
+    """The frames, there and back, with a pause at each end."""
+    palette = frames[-1].quantize(128, Image.Quantize.MAXCOVERAGE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    durations = [_PAUSE_MILLISECONDS, *[_FRAME_MILLISECONDS] * (len(frames) - 2), _PAUSE_MILLISECONDS]
+    rest, durations = rest + rest[-2::-1], [_PAUSE_MILLISECONDS, *[_FRAME_MILLISECONDS] * (len(frames) - 2)] * 2
     buffer = io.BytesIO()
     first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
     return buffer.getvalue()

@@ -11,12 +11,12 @@ from matplotlib.figure import Figure
 from rhosim.engine.results import Results
 from rhosim.scripts.catalogue import Plot
 from rhosim.scripts.general_plots import chosen, layout, title_of
-from rhosim.scripts.labels import level_of
+from rhosim.scripts.labels import level_of, setting_of
 from rhosim.scripts.panels import Panels, reference
-from rhosim.scripts.selection import kept, split
+from rhosim.scripts.selection import kept, nearest_to, need, split
 from rhosim.scripts.style import INK, RED, SKY, colours
 
-MOST_IN_A_HISTOGRAM, MOST_IN_A_ZIP = 20_000, 1000
+MOST_IN_A_HISTOGRAM, MOST_IN_A_ZIP, _MOST_OF_ONE_CELL = 20_000, 1000, 200_000
 
 
 def first_replicates(results: Results, rows: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -24,6 +24,14 @@ def first_replicates(results: Results, rows: pl.DataFrame, count: int) -> pl.Dat
     keys = [*results.columns, "estimator", "estimand"]
     found = kept(results).filter(pl.col("replicate") < count)
     return rows.lazy().select(keys).join(found, on=keys, nulls_equal=True, maintain_order="left").collect()
+
+
+def one_cell(results: Results, **targets: float) -> tuple[pl.DataFrame, str]:
+    """The replicates of the cell nearest to a paper's, and that cell in words."""
+    need(results, *targets)
+    cell = nearest_to(results.summary, **targets).select(results.columns)[:1]
+    rows = results.summary.join(cell, on=results.columns, how="semi", nulls_equal=True)
+    return first_replicates(results, rows, _MOST_OF_ONE_CELL), setting_of(results.columns, cell.row(0))
 
 
 def histogram(

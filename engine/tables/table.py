@@ -1,0 +1,150 @@
+"""A user's table, whatever file or frame it came from, and its cells as numbers. Nothing is guessed."""
+
+import functools
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
+
+import numpy as np
+import polars as pl
+from numpy.typing import NDArray
+
+from rhosim.engine.errors import InputError, nearest
+
+MISSING_WORDS = ("", "na", "n/a", "#n/a", "<na>", "nan", "null", "none", ".")
+_MOST_CELLS_NAMED = 5
+_AS_DECIMAL = {".": r"^[^,]*\d*\.\d+[^.,]*$|,\d{3}\.\d", ",": r"^[^.]*\d*,\d+[^.,]*$|\.\d{3},\d"}
+_AS_THOUSANDS = {mark: rf"(^|[^\d.,])[1-9]\d{{0,2}}([{mark}]\d{{3}})+$" for mark in ".,"}
+
+
+@dataclass(frozen=True)
+class Format:
+    """What a user may say of a file where it does not say so itself. `na` lists further words for a missing value."""
+
+    sheet: str | None = None
+    encoding: str | None = None
+    decimal: Literal[".", ","] | None = None
+    na: Sequence[str] = ()
+
+
+class Column(NamedTuple):
+    """A cell is in `values` if its source stored it as a number, and else in `text`."""
+
+    name: str
+    values: pl.Series
+    text: pl.Series
+
+
+@dataclass
+class Table:
+    """`rows` holds each row's number as its user sees it. `wanted` names the columns that tell the decimal mark."""
+
+    name: str
+    columns: list[Column]
+    rows: NDArray[np.int64]
+    format: Format = field(default_factory=Format)
+    wanted: Sequence[str] = ()
+    empty_rows: int = 0
+    point_may_group: bool = False  # as where semicolons separate the cells
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    @property
+    def names(self) -> list[str]:
+        return [column.name for column in self.columns if column.name]
+
+    def column(self, name: str) -> Column:
+        """The column, with null in every cell that says it is missing."""
+        found = [c for c in self.columns if c.name == name] or [c for c in self.columns if same_name(c.name, name)]
+        if not found:
+            raise InputError(f"{self.name}: there is no column '{name}'; {nearest(name, self.names)}")
+        if len(found) > 1:
+            raise InputError(f"{self.name}: {len(found)} columns are called '{name}'; rename all but one")
+        words = [*MISSING_WORDS, *(word.strip().lower() for word in self.format.na)]
+        codes = pl.Series(words).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list()
+        values, text = found[0].values.fill_nan(None), found[0].text.str.strip_chars()
+        coded = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_in(codes) if codes else False
+        is_missing = (text.str.to_lowercase().is_in(words) | coded).fill_null(True)
+        return Column(found[0].name, values.set(values.is_in(codes).fill_null(False), None), text.set(is_missing, None))
+
+    def labels(self, name: str) -> pl.Series:
+        _, values, text = self.column(name)
+        return text.fill_null(values.cast(pl.String).str.strip_suffix(".0"))
+
+    def numbers(self, name: str) -> NDArray[np.float64]:
+        """NaN where a value is missing."""
+        return self.parse(self.column(name), "if it marks a missing value, say so with --na")
+
+    def parse(self, column: Column, advice: str, shown: pl.Series | None = None) -> NDArray[np.float64]:
+        """`shown` holds the cells as written, where `column` holds only their numeric part."""
+        text, shown = column.text, column.text if shown is None else shown
+        numbers = text.cast(pl.Float64, strict=False)
+        if self.point_may_group or self.format.decimal == "," or numbers.null_count() > text.null_count():
+            group = "," if self._decimal_mark == "." else "."
+            grouped = rf"^[-+]?[1-9]\d{{0,2}}([{group}\s'’]\d{{3}})+([{self._decimal_mark}]\d*)?$"
+            text = text.str.replace_all("[−–]", "-")
+            text = text.zip_with(
+                ~text.str.contains(grouped).fill_null(False), text.str.replace_all(rf"[{group}\s'’]", "")
+            )
+            text = text.str.replace(group, "?", literal=True).str.replace(",", ".", literal=True)
+            numbers = text.cast(pl.Float64, strict=False)
+        self.refuse(text.is_not_null() & numbers.is_null(), column.name, shown, f"is not a number; {advice}")
+        numbers = numbers.fill_null(column.values)
+        self.refuse(
+            numbers.abs() > 1e100, column.name, shown.fill_null(numbers.cast(pl.String)), "is infinite or too large"
+        )
+        return numbers.to_numpy(writable=True)
+
+    def complete_rows(self) -> NDArray[np.bool_]:
+        columns = [self.column(name) for name in self.names]
+        return np.all(
+            [(column.values.is_not_null() | column.text.is_not_null()).to_numpy() for column in columns], axis=0
+        )  # type: ignore[no-any-return]
+
+    def refuse(self, bad: pl.Series | NDArray[np.bool_], column: str, cells: pl.Series | None, problem: str) -> None:
+        """Raise InputError, naming the first few of the bad cells, if there are any."""
+        indices = np.flatnonzero(bad.fill_null(False).to_numpy() if isinstance(bad, pl.Series) else bad)
+        problems = []
+        for index in indices[:_MOST_CELLS_NAMED].tolist():
+            cell = "" if cells is None else f"{cells[index]!r:.60} "
+            problems.append(f"{self.name}: row {self.rows[index]}, column '{column}': {cell}{problem}")
+        if problems:
+            more = len(indices) - len(problems)
+            raise InputError(*problems, *([f"... and {more:,} more in that column"] if more else []))
+
+    @functools.cached_property
+    def _decimal_mark(self) -> str:
+        if self.format.decimal:
+            return self.format.decimal
+        columns = [self.column(name) for name in self.wanted or self.names]
+        cells = [column.text.drop_nulls() for column in columns]
+        cells = [text.filter(~text.str.contains(r"[a-zA-Z]{3}")) for text in cells]
+        votes = {
+            mark: sum(
+                (text.str.contains(_AS_DECIMAL[mark]) & ~text.str.contains(_AS_THOUSANDS[mark])).sum() for text in cells
+            )
+            for mark in ".,"
+        }
+        if any(votes.values()):
+            return max(votes, key=lambda mark: votes[mark])
+        for column in columns:
+            unclear = column.text.str.contains(_AS_THOUSANDS[","])
+            unclear |= column.text.str.contains(_AS_THOUSANDS["."]) & self.point_may_group
+            advice = "could have a decimal mark or a thousands mark; say which is the decimal mark with --decimal"
+            self.refuse(unclear & (unclear.cum_sum() == 1), column.name, column.text, advice)
+        return "."
+
+
+def same_name(first: str, second: str) -> bool:
+    return " ".join(first.split()).casefold() == " ".join(second.split()).casefold()
+
+
+def column_of(name: str, cells: pl.Series) -> Column:
+    if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
+        cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    if (cells.dtype.is_numeric() or cells.dtype == pl.Boolean) and not (
+        cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() > 2**53).any()  # long identifiers stay apart as text
+    ):
+        return Column(name, cells.cast(pl.Float64), pl.repeat(None, len(cells), dtype=pl.String, eager=True))
+    return Column(name, pl.repeat(None, len(cells), dtype=pl.Float64, eager=True), cells.cast(pl.String))

@@ -1,0 +1,55 @@
+"""Random-effects meta-analysis of effects with known sampling variances."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from rhosim.estimators.jit import Floats
+
+
+class Pooled(NamedTuple):
+    """The mean true effect, the variance of that estimate, and the variance of the true effects."""
+
+    mean: Floats
+    variance: Floats
+    tau2: Floats
+
+
+def hunter_schmidt(effects: Floats, sizes: Floats, error_variance: Floats) -> Pooled:
+    """Weighted by sample size (Hunter & Schmidt, 1990). Studies lie along the last axis."""
+    mean = np.average(effects, -1, sizes)
+    observed = np.average((effects - mean[..., None]) ** 2, -1, sizes)
+    return Pooled(
+        mean, np.maximum(observed, error_variance) / effects.shape[-1], np.maximum(observed - error_variance, 0)
+    )
+
+
+def dersimonian_laird(effects: Floats, variances: Floats) -> Pooled:
+    weights = 1 / variances
+    q = weights @ (effects - np.average(effects, weights=weights)) ** 2
+    return _given(
+        effects, variances, max(0.0, (q - len(effects) + 1) / (weights.sum() - weights @ weights / weights.sum()))
+    )
+
+
+def reml(effects: Floats, variances: Floats) -> Pooled:
+    """The restricted likelihood can have more than one peak, so a grid finds the highest and bisection its top."""
+
+    def height_and_slope(tau2: float) -> tuple[float, float]:
+        weights = 1 / (variances + tau2)
+        pulls = weights * (gaps := effects - np.average(effects, weights=weights))
+        height = np.log(weights).sum() - np.log(weights.sum()) - pulls @ gaps
+        return height, pulls @ pulls - weights.sum() + weights @ weights / weights.sum()
+
+    grid = np.append(0, np.geomspace(variances.min() / 1000, 2 * np.ptp(effects) ** 2 + variances.max(), 40))
+    best = int(np.argmax([height_and_slope(tau2)[0] for tau2 in grid]))
+    low, high = grid[max(0, best - 1)], grid[min(len(grid) - 1, best + 1)]
+    for _ in range(45):
+        middle = (low + high) / 2
+        low, high = (middle, high) if height_and_slope(middle)[1] > 0 else (low, middle)
+    return _given(effects, variances, low)
+
+
+def _given(effects: Floats, variances: Floats, tau2: float) -> Pooled:
+    weights = 1 / (variances + tau2)
+    return Pooled(np.asarray(np.average(effects, weights=weights)), 1 / weights.sum(), np.asarray(tau2))

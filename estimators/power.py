@@ -1,0 +1,42 @@
+"""The power of a two-stage group analysis whose regressor is estimated with error (Halpern & Gureckis)."""
+
+import math
+from collections.abc import Callable
+
+Power = Callable[[float, int, float], float]
+
+
+def expected_t(fit: float, cnr: float, icc: float, n: int, trials: int) -> float:
+    """Eq. 24. `fit` is the correlation of the estimated with the true regressor."""
+    variance = fit**2 * icc * (trials - 2) + 1 - icc + (1 - fit**2) * (icc + cnr**2)
+    return fit * cnr * math.sqrt(n * (trials - 2) / variance)
+
+
+def t_test_power(t: float, n: int, level: float = 0.95) -> float:
+    """Of the two-sided one-sample test, from the noncentral t."""
+    from scipy import special
+
+    tails = special.nctdtr(n - 1, [-t, t], special.stdtrit(n - 1, (1 - level) / 2))
+    return float(sum(tail if math.isfinite(tail) else sign * t > 0 for tail, sign in zip(tails, (1, -1), strict=True)))
+
+
+def released_script_power(t: float, n: int, level: float = 0.95) -> float:
+    """What the authors' script computes: it multiplies t by √n once more, and shifts a central t. For comparison only."""
+    from scipy import special
+
+    critical, shift = special.stdtrit(n - 1, (1 - level) / 2), t * math.sqrt(n)
+    return float(special.stdtr(n - 1, critical + shift) + special.stdtr(n - 1, critical - shift))
+
+
+def equivalent_gain(
+    fit: float, cnr: float, icc: float, n: int, trials: int, level: float = 0.95, power: Power = t_test_power
+) -> float:
+    """δ of Eq. 25: the gain in fit that is worth one more person. NaN where even a perfect fit is not."""
+    from scipy.optimize import brentq
+
+    target = power(expected_t(fit, cnr, icc, n + 1, trials), n + 1, level)
+
+    def shortfall(gain: float) -> float:
+        return target - power(expected_t(fit + gain, cnr, icc, n, trials), n, level)
+
+    return float(brentq(shortfall, 0, 1 - fit, xtol=1e-12)) if shortfall(0) > 0 >= shortfall(1 - fit) else math.nan

@@ -1,0 +1,59 @@
+"""People's traits from one noisy measure each, with known standard errors (Gelman et al., 2013, section 5.4)."""
+
+import math
+
+import numpy as np
+
+from rhosim.estimators.elementary import log
+from rhosim.estimators.jit import Floats, jit, jit_sums
+from rhosim.estimators.quadrature import stretched_rule
+
+_RULE = stretched_rule(20, 0.7)
+
+
+@jit_sums
+def _given_spread(x: Floats, se: Floats, variance: float) -> tuple[float, float, float, float]:
+    """For a population variance: the log likelihood with the mean integrated out, that mean, and the slope and
+    information of the log SD."""
+    total = first = second = logs = shares = share_squares = 0.0
+    for i in range(len(x)):
+        weight, gap = 1 / (se[i] ** 2 + variance), x[i] - x[0]
+        total, first, second, logs = (
+            total + weight,
+            first + weight * gap,
+            second + weight * gap * gap,
+            logs + log(weight),
+        )
+    centre, slope = x[0] + first / total, 0.0
+    for i in range(len(x)):
+        share = variance / (se[i] ** 2 + variance)
+        shares, share_squares, slope = shares + share, share_squares + share**2, slope + (share * (x[i] - centre)) ** 2
+    return (
+        (logs - math.log(total) - second + first * first / total) / 2,
+        centre,
+        slope / variance - shares,
+        2 * share_squares,
+    )
+
+
+@jit
+def posterior_means(x: Floats, se: Floats, count: int) -> Floats:
+    """Those of the first `count` people, under flat priors on the population's mean and SD."""
+    log_sd, information = math.log(np.var(x) + np.mean(se) ** 2 / 4) / 2, 1.0
+    for _ in range(50):
+        _, _, slope, information = _given_spread(x, se, math.exp(2 * log_sd))
+        step = (slope + 1) / (information + 2)
+        log_sd += max(-1.0, min(1.0, step))
+        if step * step * (information + 2) < 0.1:
+            break
+    log_sds = log_sd + _RULE[0] / math.sqrt(information + 1)
+    logs, centres, means = np.empty(len(log_sds)), np.empty(len(log_sds)), np.zeros(count)
+    for node in range(len(log_sds)):
+        logs[node], centres[node], _, _ = _given_spread(x, se, math.exp(2 * log_sds[node]))
+    logs += log_sds + _RULE[1]
+    weights = np.exp(logs - logs.max())
+    for node, weight in enumerate(weights / weights.sum()):
+        variance, centre = math.exp(2 * log_sds[node]), centres[node]
+        for i in range(count):
+            means[i] += weight * (centre + variance / (variance + se[i] ** 2) * (x[i] - centre))
+    return means

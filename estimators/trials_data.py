@@ -1,0 +1,84 @@
+"""Trials of two measures, reduced to a summary that is sufficient for the hierarchical normal model.
+
+A summary is an array of 8 columns. Its first row holds, for each measure, the sum of squares within people and its
+degrees of freedom. Each further row is a group of people with the same numbers of trials: see the names below.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from rhosim.estimators.jit import Floats, Integers, jit, jit_inline
+
+WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
+TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
+COLUMNS = 8
+
+
+class People(NamedTuple):
+    """A row for each person and a column for each measure. The mean of no trials is 0."""
+
+    trials: Floats
+    means: Floats
+    within: Floats  # the sum of squares about each person's mean, for each measure
+
+
+@jit
+def _people(person: Integers, measure: Integers, values: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+    trials, means, within = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros(2)
+    for i in range(len(values)):
+        trials[person[i], measure[i]] += 1
+        step = values[i] - means[person[i], measure[i]]
+        means[person[i], measure[i]] += step / trials[person[i], measure[i]]
+        within[measure[i]] += step * (values[i] - means[person[i], measure[i]])
+    return trials, means, within
+
+
+def people_of(person: Integers, measure: Integers, values: Floats) -> People:
+    """`person` counts from 0, and `measure` is 0 or 1."""
+    return People(*_people(person, measure, values, int(person.max()) + 1))
+
+
+def group_of(people: People) -> Integers:
+    return np.unique(people.trials @ [people.trials.max() + 1, 1], return_inverse=True)[1]
+
+
+def summary_of(people: People) -> Floats:
+    return _summary(*people, group_of(people))
+
+
+@jit
+def _summary(trials: Floats, means: Floats, within: Floats, group: Integers) -> Floats:
+    summary = np.zeros((group.max() + 2, COLUMNS))
+    for i in range(len(group)):
+        row = summary[group[i] + 1]
+        row[PEOPLE] += 1
+        first_step = means[i, 0] - row[MEAN]
+        for k in range(2):
+            step = means[i, k] - row[MEAN + k]
+            row[TRIALS + k] = trials[i, k]
+            row[MEAN + k] += step / row[PEOPLE]
+            row[SQUARES + k] += step * (means[i, k] - row[MEAN + k])
+            summary[0, WITHIN + k] = within[k]
+            summary[0, WITHIN_DF + k] += max(trials[i, k] - 1, 0.0)
+        row[PRODUCTS] += first_step * (means[i, 1] - row[MEAN + 1])
+    return summary
+
+
+@jit_inline
+def paired_moments(summary: Floats) -> tuple[float, float, float, float, float, float]:
+    """Of people with both measures: their number, their means' variances and covariance, and the error variances."""
+    people = mean_1 = mean_2 = s11 = s22 = s12 = share_1 = share_2 = 0.0
+    for g in range(1, len(summary)):
+        if summary[g, TRIALS] > 0 and summary[g, TRIALS + 1] > 0:
+            count, gap_1, gap_2 = summary[g, PEOPLE], summary[g, MEAN] - mean_1, summary[g, MEAN + 1] - mean_2
+            weight, people = people * count / (people + count), people + count
+            mean_1, mean_2 = mean_1 + gap_1 * (count / people), mean_2 + gap_2 * (count / people)
+            s11, s22 = s11 + summary[g, SQUARES] + weight * gap_1**2, s22 + summary[g, SQUARES + 1] + weight * gap_2**2
+            s12 += summary[g, PRODUCTS] + weight * gap_1 * gap_2
+            share_1, share_2 = share_1 + count / summary[g, TRIALS], share_2 + count / summary[g, TRIALS + 1]
+    scale = 1 / (people - 1) if people >= 3 else math.nan
+    error_1 = summary[0, WITHIN] * share_1 / (summary[0, WITHIN_DF] * people)
+    error_2 = summary[0, WITHIN + 1] * share_2 / (summary[0, WITHIN_DF + 1] * people)
+    return people, s11 * scale, s22 * scale, s12 * scale, error_1, error_2
