@@ -1,19 +1,27 @@
 PYTHON ?= python3
 NAME ?= anderson_grid
+SHARDS ?= 4
+SBATCH ?=
 ARGS ?=
 BIN := .venv/bin
 READY := .venv/.ready
 READY_DEV := .venv/.ready-dev
 # Recipes read these from the environment, so the shell never parses a name.
-export NAME
+export NAME SHARDS SBATCH
 
-.PHONY: help experiment test lint bench lock
+.PHONY: help experiment papers slurm test lint bench lock
 
 help: ## List these targets
 	@awk -F ':.*## ' '/^[a-z]+:.*## / {printf "  make %-11s %s\n", $$1, $$2}' Makefile
 
 experiment: $(READY) ## Run configs/NAME.yaml and draw its figures; ARGS go to `rhosim run`
 	@$(BIN)/rhosim run "$$NAME" $(ARGS)
+
+papers: $(READY) ## Reproduce all four papers into results/index.html; ARGS go to `rhosim papers`
+	@$(BIN)/rhosim papers $(ARGS)
+
+slurm: $(READY) ## Submit NAME to Slurm in SHARDS jobs; SBATCH goes to sbatch, and ARGS to `rhosim slurm`
+	@$(BIN)/rhosim slurm "$$NAME" --shards "$$SHARDS" --sbatch="$$SBATCH" $(ARGS)
 
 test: $(READY_DEV) ## Run the tests; ARGS go to pytest
 	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
@@ -47,5 +55,5 @@ $(READY_DEV): pyproject.toml requirements.lock | $(BIN)/pip
 # mypy and editors cannot follow setuptools' package-dir, so they get links in the installed shape.
 build/typing/rhosim: api
 	@rm -rf $@ && mkdir -p $@
-	@for path in api/*.py api/py.typed analysis configs engine estimators experiments scripts; do \
+	@for path in api/*.py api/py.typed api/templates analysis configs engine estimators experiments scripts; do \
 		ln -s "../../../$$path" $@/; done

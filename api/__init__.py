@@ -8,11 +8,26 @@ if TYPE_CHECKING:
     from rhosim.engine.errors import InputError, RunError, UnfinishedError
     from rhosim.engine.plugins.decorators import estimator, model
     from rhosim.engine.results import Results, load
+    from rhosim.estimators.censored_population import censored_correlation, uncensored_correlation
+    from rhosim.experiments.censored import censor
     from rhosim.studies import check, plot, replay, run
 
 __all__ = [
-    "Estimate", "InputError", "Results", "RunError", "UnfinishedError",
-    "check", "estimator", "load", "model", "plot", "replay", "run",
+    "Estimate",
+    "InputError",
+    "Results",
+    "RunError",
+    "UnfinishedError",
+    "censor",
+    "censored_correlation",
+    "check",
+    "estimator",
+    "load",
+    "model",
+    "plot",
+    "replay",
+    "run",
+    "uncensored_correlation",
 ]  # fmt: skip
 # Loaded on first use, so that `import rhosim` and `rhosim --help` need neither Numba nor matplotlib.
 _HOMES = {
@@ -20,6 +35,8 @@ _HOMES = {
     "engine.errors": ("InputError", "RunError", "UnfinishedError"),
     "engine.plugins.decorators": ("estimator", "model"),
     "engine.results": ("Results", "load"),
+    "estimators.censored_population": ("censored_correlation", "uncensored_correlation"),
+    "experiments.censored": ("censor",),
     "studies": ("check", "plot", "replay", "run"),
 }
 

@@ -1,5 +1,6 @@
 """The commands that run studies and look at their results."""
 
+import shlex
 import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -15,6 +16,8 @@ app = typer.Typer()
 SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file, or the name of a bundled study.")]
 ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
 Jobs = Annotated[int | None, typer.Option(metavar="N", help="Worker processes. [default: all cores]")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")]
+Replicates = Annotated[str | None, typer.Option(metavar="N", help="Replicates a cell, in place of the spec's.")]
 Changes = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the spec, as in design.rho=[0.2,0.4].")
 ]
@@ -35,11 +38,9 @@ def _study(spec: str, changes: list[str] | None, replicates: str | None = None) 
 @app.command()
 def run(
     spec: SpecName,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")] = None,
+    out: Out = None,
     jobs: Jobs = None,
-    replicates: Annotated[
-        str | None, typer.Option(metavar="N", help="Replicates a cell, in place of the spec's.")
-    ] = None,
+    replicates: Replicates = None,
     changes: Changes = None,
     figures: Annotated[bool, typer.Option(help="Draw the figures and write the report.")] = True,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Compute only share I of N.")] = None,
@@ -171,3 +172,48 @@ def clean(folder: ResultsFolder) -> None:
 
     removed, stayed = experiment.clean(folder)
     print(f"Removed {removed:,} parts and kept {stayed:,}.")
+
+
+@app.command()
+def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The name of the study.")]) -> None:
+    """Write a small working spec and plugin to start from."""
+    from rhosim.starter import write_starter
+
+    spec, plugin = write_starter(name)
+    print(f"Wrote {spec} and {plugin}. Run them with: rhosim run {shlex.quote(str(spec))}")
+
+
+@app.command()
+def papers(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for all the studies' folders.")] = Path(
+        "results"
+    ),
+    jobs: Jobs = None,
+    hcp: Annotated[Path | None, typer.Option(metavar="FILE", help="Your copy of the data for Fig. S1.")] = None,
+) -> None:
+    """Reproduce all four papers, and write index.html."""
+    from rhosim.papers import reproduce
+
+    reproduce(out, jobs, hcp)
+
+
+@app.command()
+def slurm(
+    spec: SpecName,
+    shards: Annotated[int, typer.Option(metavar="N", help="The number of jobs in the array.")],
+    out: Out = None,
+    replicates: Replicates = None,
+    changes: Changes = None,
+    sbatch: Annotated[str, typer.Option(metavar="OPTIONS", help="For sbatch, as in --sbatch='-c 8 -t 2:00:00'.")] = "",
+) -> None:
+    """Submit a study to Slurm, as an array job and a final merge."""
+    from rhosim.slurm import submit
+
+    study = _study(spec, changes, replicates)
+    out = out or Path("results", study.name)
+    options = [
+        *(f"--set={change}" for change in changes or []),
+        *([f"--replicates={replicates}"] if replicates else []),
+    ]
+    array, merge = submit([spec, *options], out, shards, sbatch)
+    print(f"Submitted {shards} shards as job {array}, and their merge as job {merge}. Results and logs go to {out}")

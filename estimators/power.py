@@ -1,7 +1,10 @@
-"""The power of a two-stage group analysis whose regressor is estimated with error (Halpern & Gureckis)."""
+"""Power: of a group analysis whose regressor is estimated with error (Halpern & Gureckis), and of a correlation."""
 
 import math
 from collections.abc import Callable
+from statistics import NormalDist
+
+from rhosim.estimators.correlation import critical_z
 
 Power = Callable[[float, int, float], float]
 
@@ -40,3 +43,8 @@ def equivalent_gain(
         return target - power(expected_t(fit + gain, cnr, icc, n, trials), n, level)
 
     return float(brentq(shortfall, 0, 1 - fit, xtol=1e-12)) if shortfall(0) > 0 >= shortfall(1 - fit) else math.nan
+
+
+def people_to_detect(rho: float, power: float = 0.8, level: float = 0.95) -> float:
+    """The sample size at which a two-sided test of a correlation has this power, by Fisher's z."""
+    return 3 + ((critical_z(level) + NormalDist().inv_cdf(power)) / math.atanh(rho)) ** 2

@@ -106,7 +106,9 @@ def heatmap(results: Results, plot: Plot) -> Figure:
     grid.margins["left"] = max(0.95, 0.5 + 0.07 * max(map(len, down)))
     figure = grid.finish(title_of(results, plot, name_of(measure)), name_of(x), name_of(y))
     box, width = figure.subplotpars, figure.get_figwidth()
-    figure.colorbar(image, figure.add_axes((1 - 0.85 / width, box.bottom, 0.14 / width, box.top - box.bottom)))
+    bar = figure.colorbar(image, figure.add_axes((1 - 0.85 / width, box.bottom, 0.14 / width, box.top - box.bottom)))
+    if values.min() < values.max():
+        bar.ax.set_ylim(values.min(), values.max())
     return figure
 
 

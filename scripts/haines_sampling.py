@@ -41,7 +41,7 @@ def _beside_pearson(results: Results, names: list[str], title: str) -> Figure:
     for axes, name in zip(canvas.axes.flat, names, strict=True):
         for label in dict.fromkeys((label_of(results, "pearson"), label_of(results, name))):
             estimates = replicates.filter(estimator=label)["estimate"]
-            histogram(axes, estimates, (-0.51, 1.51), palette[label], f" {level_of(label)}", 50)
+            histogram(axes, estimates, (-0.52 + 1e-9, 1.52 + 1e-9), palette[label], f" {level_of(label)}", 51)
         above = f", {(estimates > 1).mean():.1%} above 1" if (estimates > 1).any() else ""  # type: ignore[str-bytes-safe]
         axes.set_title(f"{level_of(label)}: mean {estimates.mean():.2f}{above}")  # type: ignore[str-bytes-safe]
         axes.axvline(replicates["truth"][0], color=INK, linestyle="--", linewidth=1, label="truth")

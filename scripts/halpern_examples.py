@@ -14,7 +14,7 @@ from rhosim.scripts.style import BLUE, GREY, ORANGE, SKY, shades
 
 def halpern_fig1(results: Results) -> Figure:
     """Fig. 1. Sampling error: 25 people over 100 more from a population with ρ = 0.3, with 95% bands."""
-    canvas, (x, y) = Canvas(), draw_pairs(np.random.default_rng(1), 0.3, 125)
+    canvas, (x, y) = Canvas(), draw_pairs(np.random.default_rng(6), 0.3, 125)
     _fit(canvas.axes[0, 0], x, y, SKY, "all 125")
     _fit(canvas.axes[0, 0], x[:25], y[:25], BLUE, "the first 25")
     return canvas.finish("A small sample leaves the correlation in doubt", "Behavioural measure", "Neural measure")

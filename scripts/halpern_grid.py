@@ -1,9 +1,9 @@
 """Halpern & Gureckis's figures of the Anderson grid."""
 
-import polars as pl
 from matplotlib.figure import Figure
 
 from rhosim.engine.results import Results
+from rhosim.experiments.claims.halpern import relative_change
 from rhosim.scripts.labels import plain, setting_of
 from rhosim.scripts.panels import Panels, curve, curves, lines, reference, scale_x
 from rhosim.scripts.selection import Skip, contrasts_against, label_of, nearest_to, need, rows_of, spare_factors
@@ -12,25 +12,12 @@ from rhosim.scripts.style import BLUE, RED
 N_X = "People with behavioural data only, $N_x$"
 
 
-def relative_change(results: Results, *labels: str) -> pl.DataFrame:
-    """Fig. 5's measure: the change in RMSE from Pearson's, in units of what one more pair gains.
-
-    The two paired differences come from independent further people, so their errors are combined as independent.
-    """
-    contrasts = contrasts_against(results, "pearson")
-    yardstick = rows_of(contrasts, label_of(results, "pearson_plus_one")).select(
-        *results.columns, _gain=-pl.col("rmse_diff"), _gain_mcse="rmse_diff_mcse"
-    )
-    frame = rows_of(contrasts, *labels).join(yardstick, on=results.columns, nulls_equal=True, maintain_order="left")
-    change = pl.col("rmse_diff") / pl.col("_gain")
-    mcse = (pl.col("rmse_diff_mcse") ** 2 + (change * pl.col("_gain_mcse")) ** 2).sqrt() / pl.col("_gain")
-    # Where the gain is within its own error, the ratio has no meaningful sign.
-    return frame.filter(pl.col("_gain") > 2 * pl.col("_gain_mcse")).with_columns(change=change, change_mcse=mcse)
-
-
 def change_figure(results: Results, labels: list[str], title: str, rows: str = "rho") -> Figure:
     need(results, rows, "n_xy", "n_x")
-    frame = relative_change(results, *labels)
+    contrasts = contrasts_against(results, "pearson")
+    frame = relative_change(
+        rows_of(contrasts, *labels), rows_of(contrasts, label_of(results, "pearson_plus_one")), results.columns
+    )
     if frame.is_empty():
         raise Skip("the gain from one more pair is within its Monte Carlo error in every cell; add replicates")
     every = rows_of(results.summary, labels[0])

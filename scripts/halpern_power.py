@@ -75,5 +75,5 @@ def _gain(results: Results, power: Power, cnr: float, title: str) -> Figure:
             _, *design = part.select(_COLUMNS).row(0)
             gains = [equivalent_gain(fit, *design, level=results.spec["level"], power=power) for fit in fits]  # type: ignore[misc]
             axes.plot(fits, gains, color=shades(len(sizes))[sizes.index(size)], label=setting_of(["n_xy"], size))
-        axes.set_xlim(0, 1)
+        axes.set(xlim=(0, 1), xticks=[0, 0.5, 1])
     return grid.finish(f"{title}, at {setting_of(['cnr'], (frame['cnr'][0],))}", FIT, "Gain in fit, δ")

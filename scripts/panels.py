@@ -30,7 +30,7 @@ class Canvas:
         self._size = size or {1: (5.6, 3.6), 2: (3.6, 2.8), 3: (2.9, 2.3)}.get(max(rows, columns), (2.0, 1.55))
         self.figure = Figure()
         self.axes: Any = self.figure.subplots(rows, columns, squeeze=False, **options)
-        self.gaps = [0.2 if options.get("sharey") in (True, "row") else 0.62, 0.25 if options.get("sharex") else 0.6]
+        self.gaps = [0.3 if options.get("sharey") in (True, "row") else 0.62, 0.25 if options.get("sharex") else 0.6]
         self.margins = {"left": 0.95, "right": 0.45, "bottom": 0.62}
         for axes in self.axes.flat:
             axes.xaxis.set_major_locator(MaxNLocator(round(self._size[0] * 1.1) + 2, steps=[1, 2, 2.5, 5, 10]))
@@ -49,7 +49,7 @@ class Canvas:
             if isinstance(artist.get_label(), str) and artist.get_label()[:1] not in ("", "_")
         }
         across = max(1, int((width - 0.4) / (0.6 + 0.07 * max(map(len, entries), default=0))))
-        lines = textwrap.wrap(title, int(width * 11.5))[:4]
+        lines = textwrap.wrap(title.replace(" = ", "\u00a0=\u00a0"), int(width * 11.5))[:4]
         above_legend = 0.14 + 0.2 * len(lines)
         top = above_legend + 0.21 * (math.ceil(len(entries) / across) + bool(legend)) + 0.36
         height = top + margins["bottom"] + rows * self._size[1] + (rows - 1) * self.gaps[1]

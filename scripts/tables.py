@@ -13,6 +13,7 @@ from rhosim.engine.measures import CONTRAST_MEASURES
 from rhosim.engine.results import Results
 
 _USUAL_MEASURES = ("mean", "bias", "sd", "rmse", "coverage", "width", "rejection", *CONTRAST_MEASURES)
+_PLAIN_DECIMAL = re.compile(r"(-?\d+(\.\d{1,4})?)?")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
 
@@ -29,6 +30,12 @@ def as_table(frame: pl.DataFrame, digits: int = 5) -> Table:
     """A measure and its MCSE share a column, as in 0.2023 (0.0001)."""
     header = [name for name in frame.columns if name.removesuffix("_mcse") not in set(frame.columns) - {name}]
     rows = [[with_error(row[n], row.get(f"{n}_mcse"), digits) for n in header] for row in frame.iter_rows(named=True)]
+    for position, name in enumerate(header):  # so that 0.73 lines up under 0.437
+        texts = [row[position] for row in rows]
+        if frame[name].dtype.is_float() and all(_PLAIN_DECIMAL.fullmatch(text) for text in texts):
+            decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
+            for row, text in zip(rows, texts, strict=True):
+                row[position] = text and f"{float(text):.{decimals}f}"
     return Table(header, rows, [frame[name].dtype.is_numeric() for name in header])
 
 

@@ -7,7 +7,7 @@ from helpers import assert_within_mcse, reference
 from scipy import stats
 
 import rhosim
-from rhosim.scripts.halpern_grid import relative_change
+from rhosim.experiments.claims.halpern import relative_change
 
 LABELS = {
     "pearson": "pearson",
@@ -24,7 +24,8 @@ def test_the_whole_grid_matches_quadrature(run):
         assert len(found) == 175 and set(found["replicates"]) == {1_000_000}
         for measure in ("bias", "rmse"):
             assert_within_mcse(found[measure], found[f"{name}_{measure}"], found[f"{measure}_mcse"])
-    ratios = relative_change(results, "anderson").join(exact, on=["rho", "n_xy", "n_x"])
+    contrasts = (results.contrasts.filter(estimator=label) for label in ("anderson", "pearson_plus_one"))
+    ratios = relative_change(*contrasts, results.columns).join(exact, on=["rho", "n_xy", "n_x"])
     assert len(ratios) == 175
     assert_within_mcse(ratios["change"], ratios["relative_change_ddof1"], ratios["change_mcse"])
 

@@ -1,0 +1,1 @@
+"""The numerical claims of each paper, judged against our results."""
