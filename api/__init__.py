@@ -4,6 +4,7 @@ import importlib
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from rhosim import estimate, plan
     from rhosim.engine.definitions import Estimate
     from rhosim.engine.errors import InputError, RunError, UnfinishedError
     from rhosim.engine.plugins.decorators import estimator, model
@@ -21,9 +22,11 @@ __all__ = [
     "censor",
     "censored_correlation",
     "check",
+    "estimate",
     "estimator",
     "load",
     "model",
+    "plan",
     "plot",
     "replay",
     "run",

@@ -11,6 +11,8 @@ from typing import Annotated
 import typer
 
 from rhosim.engine.errors import InputError, RunError
+from rhosim.estimate_commands import app as estimate_commands
+from rhosim.plan_commands import app as plan_commands
 from rhosim.study_commands import app as study_commands
 
 app = typer.Typer(
@@ -22,6 +24,8 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(study_commands)
+app.add_typer(estimate_commands, name="estimate")
+app.add_typer(plan_commands, name="plan")
 
 
 def _print_version(asked: bool) -> None:

@@ -1,5 +1,6 @@
 """What the commands print."""
 
+import json
 import re
 import sys
 from typing import TYPE_CHECKING
@@ -11,9 +12,10 @@ from rhosim.engine.results import Results
 from rhosim.scripts.tables import Table, as_table, chosen_columns, failures_with_commands, overview
 
 if TYPE_CHECKING:
+    from rhosim.analysis.findings import Findings
     from rhosim.engine.experiment import Run
 
-_MOST_ROWS_AFTER_A_RUN, _MOST_NAMED = 24, 5
+_MOST_ROWS_AFTER_A_RUN, _MOST_NAMED, _MOST_STUDIES = 24, 5, 20
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -70,6 +72,30 @@ def describe_files(results: Results) -> None:
             say(f"{kind.capitalize():8} {results.folder / kind}  ({', '.join(names)})")
     if "report.html" in results.manifest["files"]:
         say(f"Report   {results.folder / 'report.html'}")
+
+
+def describe_findings(findings: "Findings", as_json: bool) -> None:
+    """With JSON, the rest goes to standard error."""
+    say(findings.read, aside=as_json)
+    if as_json:
+        print(json.dumps(findings.rows, allow_nan=False))
+    elif "matrix" in findings.tables:
+        for name, title in (("matrix", "Penalised correlations"), ("nearest", "The nearest valid matrix")):
+            if name in findings.tables:
+                say(f"\n{title}:\n{_rounded(findings.table(name), 3)}")
+        say(f"\n{_rounded(findings.estimates.filter(estimator='penalized').select('x', 'y', pl.exclude('x', 'y')), 4)}")
+    else:
+        say(f"\n{_rounded(findings.estimates, 4)}")
+        if "studies" in findings.tables:
+            studies = findings.table("studies").drop("z", "se_z")
+            more = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
+            say(f"\nEach study's empirical Bayes estimate{more}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
+    if findings.notes:
+        say("\n" * (not as_json) + "\n".join(findings.notes), aside=as_json)
+
+
+def _rounded(frame: pl.DataFrame, decimals: int) -> str:
+    return aligned(as_table(frame.with_columns(pl.selectors.float().round(decimals)), digits=10))
 
 
 def _describe_troubles(results: Results) -> None:

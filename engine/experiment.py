@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import math
 import platform
 import re
 import time
@@ -10,18 +11,23 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import polars as pl
 
 from rhosim.engine import replicates
 from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.files import TEMPORARY_SUFFIX, write_atomically
 from rhosim.engine.folder import Folder, read_manifest
+from rhosim.engine.ledger import Ledger
+from rhosim.engine.planner import Gaps, Planner
 from rhosim.engine.pools import open_pool
 from rhosim.engine.results import Results
 from rhosim.engine.runner import Progress, Runner
 from rhosim.engine.shards import Shard
 from rhosim.engine.spec.study import Study
 from rhosim.engine.store import Store, remove_parts
+from rhosim.engine.summary import Totals
+from rhosim.engine.tasks import run_pieces
 from rhosim.engine.versions import NUMERICAL_LIBRARIES, code_digest, versions
 
 KEYS = ".keys.json"
@@ -76,6 +82,15 @@ def run(
     except OSError as error:
         raise RunError(f"cannot write to {out}: {error.strerror or error}. Finished parts are kept") from None
     return Run(results, runner.computed, int(runner.ledger.goals.sum(dtype=object)) - runner.computed, store.damaged)
+
+
+def summary_in_memory(study: Study) -> pl.DataFrame:
+    """The summary of a small study, computed in this process and stored nowhere."""
+    count, planner = study.settings.replicates, Planner(study)
+    ledger = Ledger(np.full(study.series_count, count), count, study.program.block_size)
+    for task in planner.tasks(Gaps(*ledger.missing()), 1):
+        ledger.add(run_pieces(study.program, task, math.inf).parts)
+    return Totals(study, ledger.totals(), ledger.goals).summary()
 
 
 def clean(out: Path) -> tuple[int, int]:

@@ -18,6 +18,7 @@ from numba.extending import overload
 from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
+Numbers = Floats | float  # one for each replicate, or one for all
 Integers = NDArray[np.int64]
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -8,7 +8,7 @@ import math
 import numpy as np
 
 from rhosim.estimators.correlation import clipped, mean, scatter
-from rhosim.estimators.jit import Floats, at, jit, jit_inline
+from rhosim.estimators.jit import Floats, Numbers, at, jit, jit_inline
 
 
 @jit
@@ -32,7 +32,7 @@ def rescaled(r: float, variance_ratio: float) -> float:
 
 
 @jit
-def anderson(r: Floats, growth: Floats, n: Floats | float, m: Floats | float, ddof: float) -> Floats:
+def anderson(r: Floats, growth: Floats, n: Numbers, m: Numbers, ddof: float) -> Floats:
     result = np.empty(len(r))
     for i in range(len(r)):
         result[i] = rescaled(r[i], growth[i] * ((at(n, i) - ddof) / (at(n, i) + at(m, i) - ddof)))
@@ -40,7 +40,7 @@ def anderson(r: Floats, growth: Floats, n: Floats | float, m: Floats | float, dd
 
 
 @jit
-def tempered(r: Floats, growth: Floats, n: Floats | float, m: Floats | float) -> Floats:
+def tempered(r: Floats, growth: Floats, n: Numbers, m: Numbers) -> Floats:
     """Anderson's estimate with its variance ratio times 1 - 3 (1 - r²) / (n - 1) · m / (n + m).
 
     That shrinks it towards 0 where the pairs are few and the correlation weak, which is where Anderson's loses.
@@ -51,3 +51,11 @@ def tempered(r: Floats, growth: Floats, n: Floats | float, m: Floats | float) ->
         tempering = max(0.0, 1 - 3 * (1 - r[i] ** 2) * (at(m, i) / everyone / (pairs - 1)))
         result[i] = rescaled(r[i], growth[i] * tempering * ((pairs - 1) / (everyone - 1)))
     return result
+
+
+def relative_variance(rho: Numbers, n: Numbers, m: Numbers, variance_ratio: Numbers = 1.0) -> Numbers:
+    """The large-sample variance of Anderson's estimate, over that of Pearson's r in as many pairs.
+
+    It is higher where everyone's x varies more than the pairs' does, for the pairs then tell the slope less well.
+    """
+    return (1 - rho**2) * variance_ratio + rho**2 * (1 - m / (n + m) / 2)

@@ -2,9 +2,7 @@
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats
-
-Numbers = Floats | float
+from rhosim.estimators.jit import Floats, Numbers
 
 
 @np.errstate(invalid="ignore", divide="ignore")

@@ -7,16 +7,15 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Le
 
-from rhosim.engine.definitions import CHEAP_BLOCK, Model
+from rhosim.engine.definitions import CHEAP_BLOCK, Estimate, Model
 from rhosim.engine.streams import Draws
 from rhosim.estimators import missing
-from rhosim.estimators.correlation import with_one_more
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.correlation import fisher_se_z, with_one_more
+from rhosim.estimators.jit import Floats, Numbers
+from rhosim.experiments import censored
 from rhosim.experiments.normal_samples import centred_rows, correlated, standard_scatter
-from rhosim.experiments.pairs import add_pearson, floats
+from rhosim.experiments.pairs import Interval, add_pearson, fisher_estimate, floats
 from rhosim.experiments.parameters import MOST_PEOPLE, Correlation, refuse_too_many_rows
-
-Counts = Floats | float
 
 
 @dataclass
@@ -80,7 +79,7 @@ def extra_statistics(pair_count: float, pair_mean_x: float, pair_sxx: float, x_e
 
 @MODEL.reduces("next_dx", "next_dy", block=True)
 def next_pair_statistics(
-    pair_count: Counts, pair_mean_x: Floats, pair_mean_y: Floats, x_next: Floats, y_next: Floats
+    pair_count: Numbers, pair_mean_x: Floats, pair_mean_y: Floats, x_next: Floats, y_next: Floats
 ) -> tuple[Floats, Floats]:
     weight = np.sqrt(pair_count / (pair_count + 1))
     return weight * (x_next - pair_mean_x), weight * (y_next - pair_mean_y)
@@ -94,13 +93,44 @@ def pearson_plus_one(pair_r: Floats, pair_sxx: Floats, pair_syy: Floats, next_dx
 
 @MODEL.estimator(block=True)
 def anderson(
-    pair_r: Floats, x_growth: Floats, pair_count: Counts, extra_count: Counts, ddof: Annotated[int, Ge(0), Le(2)] = 1
-) -> Floats:
+    pair_r: Floats,
+    x_growth: Floats,
+    pair_count: Numbers,
+    extra_count: Numbers,
+    level: float,
+    ddof: Annotated[int, Ge(0), Le(2)] = 1,
+    interval: Interval = "none",
+) -> Estimate:
     """Anderson's (1957) estimate, which takes the variance of x from everyone. With ddof 0 it is the ML estimate."""
-    return missing.anderson(pair_r, x_growth, pair_count, extra_count, ddof)
+    found = missing.anderson(pair_r, x_growth, pair_count, extra_count, ddof)
+    return _with_interval(found, x_growth, pair_count, extra_count, level, interval)
 
 
 @MODEL.estimator(block=True)
-def tempered(pair_r: Floats, x_growth: Floats, pair_count: Counts, extra_count: Counts) -> Floats:
+def tempered(
+    pair_r: Floats,
+    x_growth: Floats,
+    pair_count: Numbers,
+    extra_count: Numbers,
+    level: float,
+    interval: Interval = "none",
+) -> Estimate:
     """Anderson's estimate, shrunk a little where it would lose to Pearson's r."""
-    return missing.tempered(pair_r, x_growth, pair_count, extra_count)
+    found = missing.tempered(pair_r, x_growth, pair_count, extra_count)
+    return _with_interval(found, x_growth, pair_count, extra_count, level, interval)
+
+
+@MODEL.estimator()
+def ml(x: Floats, y: Floats, x_extra: Floats, level: float, interval: censored.Method = "profile") -> Estimate:
+    """Full-information maximum likelihood. It equals `anderson` with ddof 0, and adds a profile interval."""
+    everyone, unknown = np.concatenate([x, x_extra]), np.full(len(x_extra), np.inf)
+    fit = censored.fit_likelihood(everyone, everyone, np.concatenate([y, -unknown]), np.concatenate([y, unknown]))
+    return censored.ml(*fit, level, interval)
+
+
+def _with_interval(r: Floats, growth: Floats, n: Numbers, m: Numbers, level: float, interval: Interval) -> Estimate:
+    if interval == "none":
+        return Estimate(r)
+    return fisher_estimate(
+        r, fisher_se_z(n) * np.sqrt(missing.relative_variance(r, n, m, growth * (n - 1) / (n + m - 1))), level
+    )

@@ -26,10 +26,11 @@ def pair_statistics(x: Floats, y: Floats) -> tuple[float, ...]:
 
 def pearson(pair_r: Floats, pair_count: Floats | float, level: float, interval: Interval = "none") -> Estimate:
     """Pearson's r of the pairs, as recorded."""
-    if interval == "none":
-        return Estimate(pair_r)
-    se_z = fisher_se_z(pair_count)
-    return Estimate(pair_r, (1 - pair_r**2) * se_z, *z_interval(pair_r, se_z, level))
+    return Estimate(pair_r) if interval == "none" else fisher_estimate(pair_r, fisher_se_z(pair_count), level)
+
+
+def fisher_estimate(r: Floats, se_z: Floats, level: float) -> Estimate:
+    return Estimate(r, (1 - r**2) * se_z, *z_interval(r, se_z, level))
 
 
 def add_pearson(model: Model) -> None:

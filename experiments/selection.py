@@ -12,9 +12,8 @@ from rhosim.engine.definitions import Estimate, Model
 from rhosim.engine.streams import Draws
 from rhosim.estimators import validity
 from rhosim.estimators.correlation import critical_z
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, Numbers
 from rhosim.estimators.meta import hunter_schmidt
-from rhosim.estimators.validity import Numbers
 from rhosim.experiments.normal_samples import centred_rows, standard_scatter
 from rhosim.experiments.pairs import add_pearson
 from rhosim.experiments.parameters import Correlation

@@ -2,10 +2,8 @@
 
 import inspect
 import io
-import warnings
 from dataclasses import dataclass, field
 
-import matplotlib.style
 import polars as pl
 from matplotlib.figure import Figure
 from PIL import Image
@@ -14,7 +12,7 @@ from rhosim.engine.results import Results
 from rhosim.scripts import general_plots, replicate_plots
 from rhosim.scripts.catalogue import Plot, paper_figure
 from rhosim.scripts.selection import Skip
-from rhosim.scripts.style import STYLE
+from rhosim.scripts.style import house_style, image_bytes
 
 _GENERAL = {
     "lines": general_plots.lines,
@@ -36,8 +34,7 @@ class Rendered:
 
 def render(results: Results, name: str, entry: str | Plot) -> Rendered:
     caption = entry.title if isinstance(entry, Plot) else " ".join(str(inspect.getdoc(paper_figure(entry))).split())
-    with matplotlib.style.context(["default", STYLE]), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+    with house_style():
         try:
             made = _GENERAL[entry.plot](results, entry) if isinstance(entry, Plot) else paper_figure(entry)(results)
         except Skip as reason:
@@ -49,13 +46,6 @@ def render(results: Results, name: str, entry: str | Plot) -> Rendered:
                 name, caption, {f"figures/{name}.{kind}": image_bytes(made, kind) for kind in ("png", "pdf")}
             )
         return Rendered(name, caption, {f"figures/{name}.gif": _gif(made)})
-
-
-def image_bytes(figure: Figure, kind: str) -> bytes:
-    buffer = io.BytesIO()
-    options = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"pil_kwargs": {"compress_level": 3}}}
-    figure.savefig(buffer, format=kind, **options.get(kind, {}))  # type: ignore[arg-type]
-    return buffer.getvalue()
 
 
 def _gif(frames: list[Image.Image]) -> bytes:

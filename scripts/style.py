@@ -1,11 +1,15 @@
 """The look that all figures share."""
 
-from collections.abc import Iterable
+import contextlib
+import io
+import warnings
+from collections.abc import Iterable, Iterator
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 import numpy as np
 from matplotlib.colors import to_hex
+from matplotlib.figure import Figure
 
 # Okabe & Ito's colours, which stay apart under colour blindness, and two more of Tol's.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
@@ -25,7 +29,7 @@ _OF_ESTIMATOR = {
 }
 MARKERS = "os^Dv<>PX*"
 
-STYLE: Any = {
+_STYLE: Any = {
     "font.size": 9.5,
     "axes.titlesize": 9.5,
     "axes.spines.top": False,
@@ -49,6 +53,20 @@ STYLE: Any = {
     "pdf.fonttype": 3,
     "savefig.dpi": 130,
 }
+
+
+@contextlib.contextmanager
+def house_style() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
+        yield
+
+
+def image_bytes(figure: Figure, kind: str) -> bytes:
+    buffer = io.BytesIO()
+    options = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"pil_kwargs": {"compress_level": 3}}}
+    figure.savefig(buffer, format=kind, **options.get(kind, {}))  # type: ignore[arg-type]
+    return buffer.getvalue()
 
 
 def colours(labels: Iterable[str]) -> dict[str, str]:

@@ -43,7 +43,7 @@ def with_error(value: Any, mcse: float | None = None, digits: int = 5) -> str:
     if not isinstance(value, float):
         return "" if value is None else " ".join(str(value).split())
     if not mcse or not math.isfinite(mcse):
-        return f"{value:.{digits}g}"
+        return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:.{digits}g}"
     decimals = max(0, 1 - math.floor(math.log10(mcse)))
     return f"{value:z.{decimals}f} ({mcse:.{decimals}f})" if decimals <= 9 else f"{value:.5g} ({mcse:.2g})"
 

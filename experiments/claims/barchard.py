@@ -20,12 +20,7 @@ def claims(studies: Studies) -> Iterator[Claim]:
     noise = "CensorCorr simulates, and ours is exact; the paper's own Eq. 4 gives ours."
     yield near("The same by CensorCorr", "−.385", censored_correlation(-(0.5**0.5), **half), noise)
     yield near("ρ = .707 becomes, by CensorCorr", ".651", censored_correlation(0.5**0.5, **half), noise)
-    yield near(
-        "With floors of 25% and 45%, r = −.38 comes from ρ =",
-        "−.50",
-        uncensored_correlation(-0.38, 0.25, 0, 0.45),
-        noise,
-    )
+    yield near("With floors of 25% and 45%, ρ = −.50 becomes", "−.38", censored_correlation(-0.5, 0.25, 0, 0.45))
 
     summary = studies["censoring_grid"].summary
     given = pl.col("intervals") / pl.col("replicates")

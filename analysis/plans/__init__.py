@@ -1,0 +1,1 @@
+"""Answers to the papers' questions of design, each checked by simulation."""

@@ -1,0 +1,81 @@
+"""From what a user hands over (a file, a frame or arrays) to a table and the names of its columns."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import polars as pl
+
+from rhosim.engine.errors import InputError
+from rhosim.engine.tables.reading import finished, from_frame, read_table
+from rhosim.engine.tables.table import Format, Table
+from rhosim.estimators.jit import Floats
+
+_FEWEST_TIES, _LEAST_SHARE_TIED = 4, 0.05
+
+
+class Source:
+    """Collects the columns that an analysis wants: by name from `data`, or given as arrays."""
+
+    def __init__(self, given: Sequence[Any], format: Format | None) -> None:
+        first = given[0] if given else None
+        is_table = isinstance(first, str | os.PathLike | Mapping) or hasattr(first, "columns")
+        self._data, self._positional = (first, list(given[1:])) if is_table else (None, list(given))
+        self._format, self._wanted, self._arrays = format or Format(), list[str](), dict[str, Any]()
+
+    def take(self, role: str, value: Any = None) -> str:
+        """The name of the column that plays a role. By default it is the next argument, or else is called so."""
+        value = self._positional.pop(0) if value is None and self._positional else value
+        if value is not None and not isinstance(value, str):
+            self._arrays[role] = value
+        elif self._data is None:
+            raise InputError(f"give {role} as an array, or give a frame or file and name its columns")
+        self._wanted.append(value if isinstance(value, str) else role)
+        return self._wanted[-1]
+
+    def table(self) -> Table:
+        if self._positional:
+            raise InputError("there are too many arguments; give options by name")
+        if isinstance(self._data, str | os.PathLike):
+            if self._arrays:
+                raise InputError("with a file, name its columns; arrays cannot be mixed in")
+            return read_table(Path(self._data), self._wanted, self._format)
+        data = self._data.collect() if isinstance(self._data, pl.LazyFrame) else self._data
+        columns = data.to_dict() if isinstance(data, pl.DataFrame) else {} if data is None else dict(data.items())
+        series = [_series(str(name), values) for name, values in (columns | self._arrays).items()]
+        if len({len(column) for column in series}) > 1:
+            raise InputError(f"the lengths differ: {', '.join(f'{s.name} has {len(s):,}' for s in series)}")
+        return finished(from_frame("the data", pl.DataFrame(series)), self._wanted, self._format)
+
+
+def _series(name: str, values: Any) -> pl.Series:
+    if isinstance(values, pl.Series):
+        return values.alias(name)
+    array = np.asarray(values) if hasattr(values, "dtype") else np.array(values, dtype=object)
+    if array.ndim != 1:
+        raise InputError(f"{name} must be one-dimensional, not of shape {array.shape}")
+    if array.dtype.kind in "fiub":
+        return pl.Series(name, array).set(
+            pl.Series(np.ma.getmaskarray(values) if np.ma.isMA(values) else np.zeros(len(array), bool)), None
+        )
+    return pl.Series(name, [None if cell is None else str(cell) for cell in array.tolist()], dtype=pl.String)
+
+
+def what_was_read(table: Table, *facts: str) -> str:
+    empty = f" (and {table.empty_rows:,} empty)" if table.empty_rows else ""
+    return f"Read {len(table):,} rows{empty} and {len(table.names):,} columns from {table.name}: {'; '.join(facts)}."
+
+
+def ties_hint(name: str, values: Floats) -> list[str]:
+    """A pile at a column's extreme is what undeclared censoring looks like."""
+    values, hints = values[np.isfinite(values)], []
+    for end, option, extreme in (("lowest", "floor", np.min), ("highest", "ceiling", np.max)) if len(values) else ():
+        ties = int(np.sum(values == extreme(values)))
+        if len(values) > ties >= max(_FEWEST_TIES, _LEAST_SHARE_TIED * len(values)):
+            hints.append(
+                f"{ties:,} of {len(values):,} values of {name} are tied at its {end}, {extreme(values):.10g}. "
+                f"If that is a {option}, use `rhosim estimate censored` with --{option} '{name}={extreme(values):.10g}'."
+            )
+    return hints

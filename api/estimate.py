@@ -1,0 +1,26 @@
+"""The estimators on your own data: `missing`, `censored`, `trials`, `validity` and `meta`."""
+
+import os
+from pathlib import Path
+
+from rhosim.analysis.censored import censored
+from rhosim.analysis.findings import Findings
+from rhosim.analysis.meta import meta
+from rhosim.analysis.missing import missing
+from rhosim.analysis.trials import trials
+from rhosim.analysis.validity import validity
+from rhosim.engine.errors import InputError
+from rhosim.engine.files import write_for_user
+from rhosim.engine.tables.table import Format
+
+__all__ = ["Findings", "Format", "censored", "meta", "missing", "plot", "trials", "validity"]
+
+
+def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
+    """Draw the estimates beside the data, as a PNG, PDF or SVG file."""
+    from rhosim.scripts.own_data import findings_image  # loads matplotlib
+
+    if (kind := Path(path).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
+        raise InputError(f"{path}: a plot's name ends in .png, .pdf or .svg")
+    tables = {name: findings.table(name) for name in ("points", "matrix") if name in findings.tables}
+    write_for_user(Path(path), findings_image(findings.estimates, kind, **tables))

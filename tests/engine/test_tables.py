@@ -1,0 +1,95 @@
+"""A file as people save it gives the numbers of the clean one, or a message."""
+
+import numpy as np
+import polars as pl
+import pytest
+import xlsxwriter
+
+import rhosim
+from rhosim.engine.tables.reading import read_table
+from rhosim.engine.tables.table import Format
+
+CLEAN = "größe,y,note\n1.5,-20,a\n0.25,,b\n1234.5,3e-12,c\n"
+EXPECTED = [[1.5, 0.25, 1234.5], [-20, np.nan, 3e-12]]
+GERMAN = CLEAN.replace(",", ";").replace(".", ",")
+
+
+def numbers(path, **options):
+    table = read_table(path, ["größe", "y"], Format(**options))
+    return [table.numbers("größe"), table.numbers("y")]
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        CLEAN.replace(",", "\t"),
+        CLEAN.replace(",", "|"),
+        CLEAN.replace(",", ", "),
+        CLEAN.replace(",,", ",NA,").replace(",", "   "),
+        GERMAN,
+        "sep=;\n" + GERMAN.replace("1234", "1.234"),
+        CLEAN.replace("1234.5", '"1,234.5"').replace("-20", "−20"),
+        CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').replace("1234.5", '"1 234,5"'),
+        "A study of y, from 2026\n,,\n\n" + CLEAN.replace("\n0.25", "\n\n,,\n0.25") + "\n\n",
+        CLEAN.replace("größe,y", " Größe , Y ").replace(",,", ",n/a,").replace(",a", ',"two\nlines, quoted"'),
+        CLEAN.replace("\n", ",\n").rstrip(),
+    ],
+)
+@pytest.mark.parametrize(
+    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+)
+def test_delimited_text(tmp_path, text, encoding, newline):
+    text = text.replace("−", "-") if encoding == "cp1252" else text
+    (tmp_path / "data.csv").write_text(text, encoding=encoding, newline=newline)
+    np.testing.assert_array_equal(numbers(tmp_path / "data.csv"), EXPECTED)
+
+
+def test_excel_keeps_every_digit_and_finds_the_sheet(tmp_path):
+    with xlsxwriter.Workbook(tmp_path / "data.xlsx") as book:
+        book.add_worksheet("Notes").write(0, 0, "Read me")
+        sheet = book.add_worksheet("Data")
+        sheet.write(1, 1, "A title")
+        for row, cells in enumerate([["größe", "y"], [1.5, -20], ["0,25", None], [], [1234.5, 3e-12]], 3):
+            sheet.write_row(row, 1, cells)
+    np.testing.assert_array_equal(numbers(tmp_path / "data.xlsx"), EXPECTED)
+    assert read_table(tmp_path / "data.xlsx", ["y"]).rows.tolist() == [5, 6, 8]
+
+
+@pytest.mark.parametrize("kind", ["parquet", "sav", "dta"])
+def test_binary_formats(tmp_path, kind):
+    frame, path = (
+        pl.DataFrame(dict(zip(["x", "y"], EXPECTED, strict=True)), strict=False).fill_nan(None),
+        tmp_path / f"data.{kind}",
+    )
+    frame.write_parquet(path) if kind == "parquet" else getattr(pytest.importorskip("pyreadstat"), f"write_{kind}")(
+        frame, path
+    )
+    np.testing.assert_array_equal([read_table(path, ["x", "y"]).numbers(name) for name in "xy"], EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("title\n\ngröße,y\n1,2\n\nabc,4\n", "row 6, column 'größe': 'abc' is not a number"),
+        ("größe;y\n1,234;2\n5;4\n", "row 2, column 'größe'.*--decimal"),
+        ("größe;y\n1.234;2\n5;4\n", "--decimal"),
+        ("größe;y\n1,5;2,5\n0.5;4\n", "row 3, column 'größe': '0.5'"),
+        ("größe,y\n1,5,2\n", "row 2.*beyond the header's 2 columns"),
+        ("größe,y,y\n1,2,3\n", "2 columns are called 'y'"),
+        ("grösse2,y\n1,2\n", "did you mean 'grösse2'"),
+        ("größe,y\n", "no rows of data"),
+        ("", "empty"),
+        (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1", "not a text"),
+        (b"PK\x03\x04 cut off", "cannot be read as a table"),
+    ],
+)
+def test_what_is_unclear_gets_a_message(tmp_path, content, message):
+    (tmp_path / "data.csv").write_bytes(content if isinstance(content, bytes) else content.encode())
+    with pytest.raises(rhosim.InputError, match=message):
+        numbers(tmp_path / "data.csv")
+
+
+def test_options_settle_it(tmp_path):
+    (tmp_path / "data.csv").write_text("größe;y\n1,234;-99,0\n5;?\n", encoding="cp850")
+    found = numbers(tmp_path / "data.csv", decimal=",", na=["-99", "?"], encoding="cp850")
+    np.testing.assert_array_equal(found, [[1.234, 5], [np.nan, np.nan]])
