@@ -38,7 +38,7 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
         )
     z, variances = np.arctanh(rs), 1 / (ns - 3)
     reml = pooling.reml(z, variances)
-    by_size = pooling.hunter_schmidt(rs, ns, (1 - np.average(rs, weights=ns) ** 2) ** 2 / (ns.mean() - 1))
+    by_size = pooling.hunter_schmidt(rs, ns, (1 - np.average(rs, weights=ns) ** 2) ** 2 / (ns - 1))
     se, margin = np.sqrt(by_size.variance), critical_z(level) * np.sqrt(by_size.variance)
     rows = [
         _from_z("reml", reml, level),

@@ -15,13 +15,16 @@ class Pooled(NamedTuple):
     tau2: Floats
 
 
-def hunter_schmidt(effects: Floats, sizes: Floats, error_variance: Floats) -> Pooled:
-    """Weighted by sample size (Hunter & Schmidt, 1990). Studies lie along the last axis."""
-    mean = np.average(effects, -1, sizes)
-    observed = np.average((effects - mean[..., None]) ** 2, -1, sizes)
-    return Pooled(
-        mean, np.maximum(observed, error_variance) / effects.shape[-1], np.maximum(observed - error_variance, 0)
-    )
+def hunter_schmidt(effects: Floats, sizes: Floats, variances: Floats) -> Pooled:
+    """The mean weighted by sample size, and the observed variance less that of the errors (Hunter & Schmidt, 1990).
+
+    As in metafor, those two variances are weighted by precision. Studies lie along the last axis.
+    """
+    weights = np.broadcast_to(1 / variances, effects.shape)
+    observed = np.average((effects - np.average(effects, -1, weights, keepdims=True)) ** 2, -1, weights)
+    error = 1 / weights.mean(axis=-1)
+    total = np.maximum(observed, error)
+    return Pooled(np.average(effects, -1, sizes), total / effects.shape[-1], total - error)
 
 
 def dersimonian_laird(effects: Floats, variances: Floats) -> Pooled:

@@ -8,7 +8,7 @@ from rhosim.estimators.elementary import log
 from rhosim.estimators.jit import Floats, jit, jit_sums
 from rhosim.estimators.quadrature import stretched_rule
 
-_RULE = stretched_rule(20, 0.7)
+_RULE, _RULE_FOR_FEW = stretched_rule(20, 0.7), stretched_rule(48, 0.35)
 
 
 @jit_sums
@@ -46,11 +46,12 @@ def posterior_means(x: Floats, se: Floats, count: int) -> Floats:
         log_sd += max(-1.0, min(1.0, step))
         if step * step * (information + 2) < 0.1:
             break
-    log_sds = log_sd + _RULE[0] / math.sqrt(information + 1)
+    rule = _RULE if len(x) >= 20 else _RULE_FOR_FEW
+    log_sds = log_sd + rule[0] / math.sqrt(information + 1)
     logs, centres, means = np.empty(len(log_sds)), np.empty(len(log_sds)), np.zeros(count)
     for node in range(len(log_sds)):
         logs[node], centres[node], _, _ = _given_spread(x, se, math.exp(2 * log_sds[node]))
-    logs += log_sds + _RULE[1]
+    logs += log_sds + rule[1]
     weights = np.exp(logs - logs.max())
     for node, weight in enumerate(weights / weights.sum()):
         variance, centre = math.exp(2 * log_sds[node]), centres[node]

@@ -108,7 +108,7 @@ def draw_prior(
     if not corrected:
         return rho, rho_sd
     estimates, variances = np.transpose(corrected, (1, 2, 0))
-    pooled = hunter_schmidt(estimates, np.ones(len(corrected)), np.maximum(variances, 0).mean(axis=1))
+    pooled = hunter_schmidt(estimates, np.ones(len(corrected)), np.maximum(variances, 1e-12).mean(axis=1)[:, None])
     return pooled.mean, np.sqrt(pooled.tau2 + pooled.variance)
 
 

@@ -88,10 +88,10 @@ def _anova(halves: pl.DataFrame, outcome: str, methods: list[str]) -> pl.DataFra
     sizes = [wide[factor].n_unique() for factor in CELL]
     if min(sizes) < 2 or len(wide) != 2 * np.prod(sizes) or np.isnan(values := wide[methods].to_numpy()).any():
         raise Skip(f"it needs a full grid of at least two levels a factor, with {outcome} in both halves of each cell")
-    factors = {factor: wide[factor].to_list() for factor in CELL}
+    factors = wide.select(CELL).to_pandas()
     rows = []
     for within, weights in ((False, np.ones((1, len(methods)))), (True, linalg.helmert(len(methods)))):
-        tables = [anova_lm(ols(f"y ~ {_FACTORS}", factors | {"y": values @ row}).fit(), typ=3) for row in weights]
+        tables = [anova_lm(ols(f"y ~ {_FACTORS}", factors.assign(y=values @ row)).fit(), typ=3) for row in weights]
         if not tables:
             continue
         pooled = sum(table[["sum_sq", "df"]] for table in tables)

@@ -17,6 +17,7 @@ from rhosim.scripts.style import GREY, MARKERS, colours, shades
 
 MOST_PANELS, MOST_CURVES = 120, 24
 _WRAP_AT = 5
+_NARROWEST = 4.2  # inches, for the title
 
 
 class Canvas:
@@ -42,6 +43,7 @@ class Canvas:
     def finish(self, title: str, x: str = "", y: str = "", legend: str | None = None) -> Figure:
         figure, (rows, columns), margins = self.figure, self.axes.shape, self.margins
         width = margins["left"] + margins["right"] + columns * self._size[0] + (columns - 1) * self.gaps[0]
+        margins["right"], width = margins["right"] + max(0, _NARROWEST - width), max(width, _NARROWEST)
         entries = {
             artist.get_label().removeprefix(" "): artist
             for axes in self.axes.flat

@@ -67,7 +67,7 @@ def parse(content: bytes | str, source: str) -> Document:
             raise InputError(f"{source}: a spec is one YAML document, and this has {documents} (see its `---` lines)")
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        hint = " (indent with spaces, not tabs)" if _line_has_tab(content, line) else ""
+        hint = _invisible_cause(content, line)
         raise InputError(
             *document.problems, f"{source}:{line}: this is not valid YAML: {error.problem}{hint}"
         ) from None
@@ -76,9 +76,11 @@ def parse(content: bytes | str, source: str) -> Document:
     return document
 
 
-def _line_has_tab(content: bytes | str, line: int) -> bool:
-    lines = (content.encode() if isinstance(content, str) else content).splitlines()
-    return b"\t" in b"".join(lines[line - 1 : line])
+def _invisible_cause(content: bytes | str, line: int) -> str:
+    lines = (content.encode() if isinstance(content, str) else content).splitlines()[:line]
+    if spaced := [number for number, text in enumerate(lines, 1) if "\u00a0".encode() in text]:
+        return f" (line {spaced[-1]} has a no-break space; type a plain one)"
+    return " (indent with spaces, not tabs)" if b"\t" in b"".join(lines[-1:]) else ""
 
 
 class _Builder:

@@ -56,7 +56,7 @@ class Checker:
                 choices = [choice.strip("'") for choice in first["ctx"]["expected"].replace(" or ", ", ").split(", ")]
                 return self.refuse(place, f"{shown(value)} is not known; {nearest(value, choices)}")
             comma = isinstance(value, str) and value.replace(",", "").replace(".", "").lstrip("-").isdigit()
-            hint = "; write numbers as 0.5 or 1000, with no comma or leading zero" if comma else ""
+            hint = "; write numbers as 0.5 or 1000, with no quotes, comma or leading zero" if comma else ""
             message = f"must be {wanted}, not {shown(value)}" if wanted else f"{shown(value)}: {first['msg']}"
             return self.refuse(place, message + hint)
 

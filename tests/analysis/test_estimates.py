@@ -31,7 +31,7 @@ def test_missing_matches_lavaan_through_every_door(rows, expected):
     found = rows("missing", path, "--x", "x", "--y", "y")
     assert [row["estimator"] for row in found] == ["ml", "anderson", "tempered", "pearson"]
     assert (found[0]["estimate"], found[0]["se"]) == pytest.approx(
-        (expected["lavaan_fiml"], expected["lavaan_se"]), abs=1e-5
+        (expected["lavaan_fiml"], expected["lavaan_se"]), abs=5e-5
     )
     assert found[3]["estimate"] == pytest.approx(expected["pearson"], abs=1e-8)
     frame = pl.read_csv(path)
@@ -41,6 +41,16 @@ def test_missing_matches_lavaan_through_every_door(rows, expected):
         assert estimate.missing(*door).estimates["estimate"].to_list() == pytest.approx(
             [row["estimate"] for row in found], abs=1e-8
         )
+
+
+def test_with_gaps_in_one_variable_ml_is_andersons_closed_form():
+    """Which shows that where we differ from lavaan, by 3e-5, its search stopped short."""
+    frame = pl.read_csv(data_file("missing_y"))
+    x, y = frame.drop_nulls().to_numpy().T
+    r, ratio = np.corrcoef(x, y)[0, 1], frame["x"].var(ddof=0) / x.var()
+    assert estimate.missing(frame)["ml"]["estimate"] == pytest.approx(
+        r * (ratio / (1 + r * r * (ratio - 1))) ** 0.5, abs=1e-9
+    )
 
 
 def test_variables_never_observed_together_are_not_identified():

@@ -3,6 +3,7 @@
 import numpy as np
 import polars as pl
 import pytest
+from helpers import reference
 
 import rhosim
 from rhosim.engine.measures import CONTRAST_MEASURES, SUMMARY_MEASURES
@@ -99,3 +100,27 @@ def test_one_replicate_has_no_spread_and_no_mcse(run):
     row = run(study(skewed_means, replicates=1)).summary.row(0, named=True)
     assert row["mean"] == row["min"] == row["max"]
     assert row["sd"] is row["bias_mcse"] is row["rmse_mcse"] is None
+
+
+@rhosim.model(truth="mu")
+def uniform_sample(rng, mu):
+    return {"x": mu + rng.random(9) - 0.5}
+
+
+@rhosim.estimator
+def scaled_mean(x, shrink: float = 1.0, first: int = 9):
+    estimate, se = shrink * x[:first].mean(), x[:first].std(ddof=1) / first**0.5
+    return rhosim.Estimate(estimate, se, estimate - 1.959963984540054 * se, estimate + 1.959963984540054 * se)
+
+
+def test_measures_match_rsimsum(run):
+    """rsimsum.csv. Three of its MCSEs assume normal estimates, which these are only roughly."""
+    estimators = {"scaled_mean": None, "other": {"use": scaled_mean, "shrink": 0.8, "first": 5}}
+    results = run(
+        study(uniform_sample, design={"mu": 0.3}, replicates=2000, estimators=estimators, baseline="scaled_mean")
+    )
+    ours = results.summary.row(1, named=True) | results.contrasts.row(1, named=True)
+    for measure, value, mcse in reference("rsimsum").rows():
+        assumes_normality = measure in ("sd", "model_se_error", "relative_precision")
+        assert ours[measure] == pytest.approx(value, rel=1e-10)
+        assert ours[f"{measure}_mcse"] == pytest.approx(mcse, rel=0.15 if assumes_normality else 1e-10)

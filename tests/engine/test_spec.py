@@ -36,7 +36,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [
         ("25", "true", "must be a whole number, not true"),
         ("[0, 10]", "[]", "design.n_x: it is empty"),
         ("[0, 10]", "[10, 1e1]", "design.n_x[1]: the level 10 is repeated"),
-        ("[0, 10]", "[1,000]", "with no comma"),
+        ("[0, 10]", "[1,000]", "with no quotes, comma"),
         ("  n_xy: 25\n", "", "needs a value for 'n_xy'"),
         ("n_xy: 25", "n_xy: 25\n  bias: {a: {n_x: 1}}", "'bias' names a column of the results"),
         ("1e3", "0", "must be at least 1"),

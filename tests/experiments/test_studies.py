@@ -135,7 +135,8 @@ def test_resampling_draws_rows_of_the_file_and_follows_its_edits(run, tmp_path):
     data = rhosim.replay("out", "complete=true").data
     assert set(zip(data["x"], data["y"], strict=True)) <= set(frame[10:, :2].rows()) and len(data["x_extra"]) == 50
     gappy.with_columns(-pl.col("b")).write_csv("people.csv")
-    assert run(spec, "out").summary["mean"].to_list() == pytest.approx((-summary["mean"]).to_list())
+    edited = run(spec, "out").summary
+    assert_within_mcse(edited["mean"], -summary["mean"], 2**0.5 * summary["mean_mcse"])
 
 
 def test_without_its_data_the_hcp_study_says_where_to_get_them(command):

@@ -1,0 +1,49 @@
+"""`rhosim estimate`, from the shell"""
+
+import numpy as np
+import polars as pl
+
+from benchmarks.timing import Row, command, duration, scratch
+
+
+def censored_columns(rng, names, rows):
+    shared = rng.normal(size=rows)
+    frame = pl.DataFrame({name: (shared + rng.normal(size=rows)).round(6) for name in names})
+    return frame.select(
+        pl.when(pl.col(name) < -0.5).then(pl.lit("<-0.5")).otherwise(pl.col(name).cast(str)).alias(name)
+        for name in names
+    )
+
+
+def data(kind, rows):
+    rng = np.random.default_rng(rows)
+    if kind == "censored":
+        return censored_columns(rng, "xy", rows)
+    if kind == "meta":
+        n = rng.integers(20, 400, rows)
+        return pl.DataFrame({"r": np.tanh(rng.normal(0.3, (0.01 + 1 / n) ** 0.5)).round(4), "n": n})
+    subject, measure = rng.integers(0, rows // 20, rows), rng.integers(0, 2, rows)
+    if kind == "trials":
+        true = rng.normal(size=(rows // 20, 2)).cumsum(axis=1)
+        return pl.DataFrame(
+            {"subject": subject, "measure": measure, "value": rng.normal(true[subject, measure], 3).round(6)}
+        )
+    x, y = rng.normal(size=(2, rows)).cumsum(axis=0).round(6)
+    return pl.DataFrame({"x": x, "y": np.where(measure, y, np.nan)}).fill_nan(None)
+
+
+def timed(work, frame, most, kind, *options):
+    with scratch() as folder:
+        frame.write_csv(folder / "data.csv")
+        seconds = min(command("estimate", kind, folder / "data.csv", *options).seconds for _ in range(3))
+    return Row(work, duration(seconds), f"{most} s" if most else "", seconds < most if most else None)
+
+
+def rows():
+    for kind in ("missing", "censored", "trials", "meta"):
+        yield timed(f"`{kind}`, 200 rows", data(kind, 200), 1.5, kind)
+        yield timed(f"`{kind}`, a million rows", data(kind, 10**6), 3, kind)
+    yield timed("`censored`, four million rows", data("censored", 4 * 10**6), None, "censored")
+    names = [f"v{index}" for index in range(50)]
+    matrix = censored_columns(np.random.default_rng(0), names, 1000)
+    yield timed("`censored`, 50 columns × 1,000 rows", matrix, 3, "censored", "--columns", ",".join(names))
