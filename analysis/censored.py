@@ -155,7 +155,8 @@ def _matrix(found: dict[str, Bounds], level: float, read: str) -> Findings:
     if np.isfinite(matrix).all() and (valid := nearest_correlation(matrix)) is not matrix:
         tables["nearest"] = lambda: as_frame(valid)
         notes.append(
-            f"Put together pair by pair, this is not a valid correlation matrix. The nearest valid one differs by at most {abs(valid - matrix).max():.2g}."
+            "Put together pair by pair, this is not a valid correlation matrix. "
+            f"The nearest valid one differs by at most {abs(valid - matrix).max():.2g}."
         )
         for (i, j), (penalized, _) in pairs.items():
             penalized["nearest"] = float(valid[i, j])

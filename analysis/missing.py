@@ -64,7 +64,8 @@ def missing(
     )
     if all(alone):
         hints.append(
-            f"anderson and tempered take gaps in one variable, so they leave out the {alone[1 - fuller]:,} rows with only {names[1 - fuller]}."
+            "anderson and tempered take gaps in one variable, "
+            f"so they leave out the {alone[1 - fuller]:,} rows with only {names[1 - fuller]}."
         )
     return Findings(rows, read, hints + status_notes(rows), tables)
 

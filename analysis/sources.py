@@ -76,6 +76,6 @@ def ties_hint(name: str, values: Floats) -> list[str]:
         if len(values) > ties >= max(_FEWEST_TIES, _LEAST_SHARE_TIED * len(values)):
             hints.append(
                 f"{ties:,} of {len(values):,} values of {name} are tied at its {end}, {extreme(values):.10g}. "
-                f"If that is a {option}, use `rhosim estimate censored` with --{option} '{name}={extreme(values):.10g}'."
+                f"For a {option}, use `rhosim estimate censored` with --{option} '{name}={extreme(values):.10g}'."
             )
     return hints

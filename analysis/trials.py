@@ -1,7 +1,7 @@
 """The correlation of two person-level measures that are each an average of noisy trials."""
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -92,14 +92,11 @@ def trials(
         "pearson": model.pearson(one, level, "fisher"),
     }
     rows = [row_of(name, e, measures=list(found.names), reliabilities=reliabilities) for name, e in estimates.items()]
-    notes = [
-        f"Reliability of people's means: {', '.join(f'{n} {r:.3f}' for n, r in zip(found.names, reliabilities, strict=True))}."
-    ]
+    listed = ", ".join(f"{name} {share:.3f}" for name, share in zip(found.names, reliabilities, strict=True))
+    notes = [f"Reliability of people's means: {listed}."]
     if not all(reliabilities):
-        notes.append(
-            "A reliability of 0 means that people differ no more than noise would make them, so the data say little of ρ."
-        )
-    tables = {
+        notes.append("A reliability of 0 means that people differ by no more than noise, so the data say little of ρ.")
+    tables: dict[str, Callable[[], pl.DataFrame]] = {
         "scores": functools.partial(_scores, people, labels, found.names, residuals == "common", prior_sd or 0.0),
         "points": lambda: pl.DataFrame(
             people.means[people.trials.all(axis=1)], [f"mean {n}" for n in found.names], orient="row"

@@ -118,7 +118,8 @@ def censored(
         raise InputError("--bounds: write it as NAME=LOW,HIGH")
     findings = censored(
         file, x=x, y=y, columns=_names(columns), floor=_limits("--floor", floor), ceiling=_limits("--ceiling", ceiling),
-        left_flag=_by_column("--left-flag", left_flag, "COL=FLAG"), right_flag=_by_column("--right-flag", right_flag, "COL=FLAG"),
+        left_flag=_by_column("--left-flag", left_flag, "COL=FLAG"),
+        right_flag=_by_column("--right-flag", right_flag, "COL=FLAG"),
         event=_by_column("--event", event, "COL=FLAG"), bounds=pairs, words=words, log=log, level=level,
         format=_format(sheet, encoding, decimal, na),
     )  # fmt: skip
@@ -134,7 +135,7 @@ def trials(
     measures: Annotated[str | None, _option("A,B", "In a long file, the two measures to use.")] = None,
     x: Annotated[str | None, _option("A1,A2", "In a wide file, the columns of the first measure.", "--x")] = None,
     y: Annotated[str | None, _option("B1,B2", "In a wide file, the columns of the second.", "--y")] = None,
-    residuals: Annotated[Literal["own", "common"], typer.Option(help="A noise variance for each measure, or one.")] = "own",
+    residuals: Annotated[Literal["own", "common"], typer.Option(help="Noise variances: two, or one.")] = "own",
     prior_sd: Annotated[float | None, _option("SD", "Normal priors of this SD, in the data's units.")] = None,
     scores: Annotated[Path | None, _option("FILE", "Write each person's scores as CSV.")] = None,
     level: Level = 0.95, as_json: Json = False, plot: Plot = None,

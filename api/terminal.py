@@ -107,5 +107,5 @@ def _describe_troubles(results: Results) -> None:
         say(f"{row['estimator']} {verb} in {row['replicates']:,} replicates of a cell: {row['reason']}")
         say(f"    {row['to reproduce one']}")
     if len(results.failures):
-        more = len(results.failures) - _MOST_NAMED
-        say(f"... and {more:,} more: see `rhosim show --failures`\n" if more > 0 else "")
+        unnamed = len(results.failures) - _MOST_NAMED
+        say(f"... and {unnamed:,} more: see `rhosim show --failures`\n" if unnamed > 0 else "")

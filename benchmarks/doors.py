@@ -13,15 +13,25 @@ SECONDS_A_RUN = 0.3
 def designs(file):
     """A small and a large cell of each model."""
     for size in (30, 1000):
-        yield size, {
-            "missing": {"rho": 0.45, "n_xy": size, "n_x": 2 * size},
-            "resample": {"data": file, "x": "x", "y": "y", "n_xy": size, "n_x": 2 * size},
-            "trait_recovery": {"n_xy": size, "n_x": 2 * size},
-            "group_regression": {"fit": 0.6, "cnr": 0.2, "icc": 0.3, "n_xy": size, "trials": 80},
-            "censored": {"rho": -0.45, "n": size, "left_x": 0.2, "right_y": 0.4},
-            "trials": {"rho": 0.45, "subjects": size, "trials": 12},
-            "selection": {"rho": 0.45, "n": size, "selection_ratio": 0.4, "ryy": 0.8, "rho_sd": 0.1, "prior_studies": 5},
-        }  # fmt: skip
+        yield (
+            size,
+            {
+                "missing": {"rho": 0.45, "n_xy": size, "n_x": 2 * size},
+                "resample": {"data": file, "x": "x", "y": "y", "n_xy": size, "n_x": 2 * size},
+                "trait_recovery": {"n_xy": size, "n_x": 2 * size},
+                "group_regression": {"fit": 0.6, "cnr": 0.2, "icc": 0.3, "n_xy": size, "trials": 80},
+                "censored": {"rho": -0.45, "n": size, "left_x": 0.2, "right_y": 0.4},
+                "trials": {"rho": 0.45, "subjects": size, "trials": 12},
+                "selection": {
+                    "rho": 0.45,
+                    "n": size,
+                    "selection_ratio": 0.4,
+                    "ryy": 0.8,
+                    "rho_sd": 0.1,
+                    "prior_studies": 5,
+                },
+            },
+        )
 
 
 def replicate_seconds(spec):
@@ -49,11 +59,20 @@ def commands(folder):
     out, cell = folder / "out", "rho=0.5,n_xy=25,n_x=100"
     command("run", "anderson_grid", "--out", out)
     words = {
-        "list": [], "check": ["anderson_grid"], "run": ["anderson_grid", "--out", out, "--no-figures"], "show": [out],
-        "plot": [out], "replay": [out, "--cell", cell, "--replicate", 999_999], "clean": [out], "new": [folder / "mine"],
-        "estimate validity": ["--r", 0.2, "--n", 100], "plan budget": ["--budget", 30_000, "--rho", 0.6], "plan trials": [],
-        "plan censored": ["--rho", 0.4, "--left-x", 0.4], "plan fit": ["--fit", 0.5, "--n", 20, "--trials", 50],
-    }  # fmt: skip
+        "list": [],
+        "check": ["anderson_grid"],
+        "run": ["anderson_grid", "--out", out, "--no-figures"],
+        "show": [out],
+        "plot": [out],
+        "replay": [out, "--cell", cell, "--replicate", 999_999],
+        "clean": [out],
+        "new": [folder / "mine"],
+        "estimate validity": ["--r", 0.2, "--n", 100],
+        "plan budget": ["--budget", 30_000, "--rho", 0.6],
+        "plan trials": [],
+        "plan censored": ["--rho", 0.4, "--left-x", 0.4],
+        "plan fit": ["--fit", 0.5, "--n", 20, "--trials", 50],
+    }
     for name, arguments in words.items():
         seconds = min(command(*name.split(), *arguments).seconds for _ in range(1 if name == "new" else 2))
         yield Row(f"`rhosim {name}`{', with nothing missing' * (name == 'run')}", duration(seconds))

@@ -32,7 +32,7 @@ def censored_pairs(
     cuts: list[float] | None = None,
 ) -> dict[str, Any]:
     """Censored on the left, or with `cuts` recorded only as ordered categories."""
-    data = {}
+    data: dict[str, Values] = {}
     for name, values in zip("xy", pairs(rng, rho, n, shape), strict=True):
         recorded, low, high = rhosim.censor(values, left)
         if cuts:

@@ -68,7 +68,7 @@ def concatenate(batches: Sequence[Parts]) -> Parts:
 
 def changes(*columns: Integers) -> NDArray[np.bool_]:
     """True in the first row, and wherever a column differs from the row before."""
-    changed = np.arange(len(columns[0])) == 0
+    changed: NDArray[np.bool_] = np.arange(len(columns[0])) == 0
     for column in columns:
         changed[1:] |= column[1:] != column[:-1]
     return changed
@@ -91,4 +91,4 @@ def widest_node(block: Integers, first: Integers | int, end: Integers | int) -> 
 
 
 def highest_bit(numbers: Integers) -> Integers:
-    return np.left_shift(1, np.maximum(np.frexp(numbers)[1] - 1, 0), dtype=np.int64)
+    return np.asarray(1 << np.maximum(np.frexp(numbers)[1] - 1, 0).astype(np.int64))

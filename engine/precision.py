@@ -17,7 +17,7 @@ def first_goal(most: int, block_size: int) -> int:
 
 @np.errstate(all="ignore")
 def imprecise_cells(totals: Totals, asked: NDArray[np.bool_]) -> NDArray[np.bool_]:
-    """Of the cells `asked`, those in which some estimator misses a target. One that lacks a measure is not held to it."""
+    """Of the cells `asked`, those in which some estimator misses a target. Only measures that it has count."""
     study = totals.study
     columns = totals.contrast_columns() | totals.summary_columns()
     cell = totals.series // len(study.labels)

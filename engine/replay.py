@@ -34,7 +34,7 @@ class Replay:
 
     def rows(self) -> pl.DataFrame:
         """The data as one table. A matrix gives a column each, and short columns end in nulls."""
-        columns = {}
+        columns: dict[str, Any] = {}
         for name, value in self.data.items():
             array = np.atleast_1d(value)
             array = array.astype(str) if array.dtype == object else array

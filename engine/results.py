@@ -73,7 +73,7 @@ class Results:
             raise InputError(f"{path} is missing or damaged; run the spec again to write it from its parts") from None
 
     def __repr__(self) -> str:
-        return f"<Results of {self.name} in {self.folder}: {self.manifest['cells']:,} cells, {len(self.estimators)} estimators>"
+        return f"<Results of {self.name} in {self.folder}: {self.manifest['cells']:,} cells>"
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

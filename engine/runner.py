@@ -24,7 +24,7 @@ _FIRST_CELLS_TRIED = 8
 
 
 class Runner:
-    """After `run`, `computed` counts the new replicates of all series, and `at_max` lists cells that stayed imprecise."""
+    """`computed` counts the new replicates of all series, and `at_max` lists the cells that stayed imprecise."""
 
     def __init__(self, study: Study, store: Store, pool: Pool, shard: Shard | None, progress: Progress) -> None:
         self.study, self._store, self._pool, self._progress = study, store, pool, progress

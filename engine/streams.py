@@ -66,7 +66,7 @@ class ReplicateStream:
     """One Philox generator that jumps straight to the start of any replicate's draws."""
 
     def __init__(self, group: str, name: str) -> None:
-        self._bits = np.random.Philox(_SpawnPerReplicate(self))
+        self._bits = np.random.Philox(_SpawnPerReplicate(self))  # type: ignore[arg-type]
         self.rng = np.random.Generator(self._bits)
         self.counter = [0, 0, 0, 0]
         self.key: list[int] = _seed(f"{group}|{name}|replicates")[:2].tolist()

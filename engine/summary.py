@@ -153,7 +153,7 @@ class Totals:
 
 
 def _flat(**columns: Floats | Measure) -> dict[str, Floats]:
-    flat = {}
+    flat: dict[str, Floats] = {}
     for name, column in columns.items():
         flat |= dict(zip((name, f"{name}_mcse"), column, strict=True)) if isinstance(column, tuple) else {name: column}
     return flat

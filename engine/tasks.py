@@ -140,7 +140,7 @@ def _run_piece(program: Program, piece: Piece, deadline: float, report: Report) 
         for position, (job, plan) in enumerate(zip(piece.jobs, plans, strict=False)):
             truths = plan.run(window, outcomes)
             for node, tally in plan.tallies:
-                tally.add(start // size, outcomes[node], truths, plan.baseline and outcomes[plan.baseline])
+                tally.add(start // size, outcomes[node], truths, outcomes[plan.baseline] if plan.baseline else None)
             for index, node in plan.estimators.items():
                 if outcomes[node].traceback:
                     report.tracebacks.setdefault(index, outcomes[node].traceback)
@@ -168,7 +168,7 @@ def _plan(program: Program, piece: Piece) -> tuple[list[CellPlan], list[Tally]]:
     graph = Graph(program, piece.group)
     plans = [CellPlan(graph, job) for job in piece.jobs]
     shared: dict[tuple[object, ...], Tally] = {}
-    tally_of, last_user = [], {}
+    tally_of, last_user = [], dict[Node, CellPlan]()
     for plan in plans:
         last_user |= {node: plan for root in plan.roots for node in root.lineage}
         for node in plan.estimators.values():

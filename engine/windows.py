@@ -25,7 +25,7 @@ def listening() -> Iterator[None]:
         warnings.simplefilter("always")
         for unrelated_to_the_data in (ResourceWarning, DeprecationWarning, ImportWarning, NumbaWarning):
             warnings.simplefilter("ignore", unrelated_to_the_data)
-        warnings.showwarning = lambda message, *_, **__: _heard.append(reason(message))  # type: ignore[arg-type]
+        warnings.showwarning = lambda message, *_, **__: _heard.append(reason(message))
         yield
 
 

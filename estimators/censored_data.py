@@ -56,7 +56,7 @@ def _percentile(values: Floats, share: float) -> float:
             for i in range(above):
                 following = min(following, spare[i])
             following = pivot if rank + 1 < size - above or math.isinf(following) else following
-            return pivot + (position - int(position)) * (following - pivot)
+            return float(pivot + (position - int(position)) * (following - pivot))
 
 
 @jit_inline

@@ -66,7 +66,7 @@ def _add_rows_with_one_seen(terms: Terms, side: int, theta: Floats, gradient: Fl
     seen, joint, one_sided, between, _, facts = terms
     own, other, cosh, sinh = 2 * side, 2 - 2 * side, math.cosh(theta[Z]), math.sinh(theta[Z])
     a, b, count, total, squares = theta[own], theta[own + 1], seen[side, 0], seen[side, 1], seen[side, 2]
-    value = count * math.log(a) - (a * a * squares - 2 * a * b * total + count * b * b) / 2
+    value: float = count * math.log(a) - (a * a * squares - 2 * a * b * total + count * b * b) / 2
     gradient[own] += count / a - a * squares + b * total
     gradient[own + 1] += a * total - count * b
     hessian[own, own] -= count / (a * a) + squares
@@ -162,7 +162,7 @@ def _add_box(box: Floats, theta: Floats, gradient: Floats, hessian: Floats, work
         gradient[j] += count * first[j] * inverse
         for k in range(5):
             hessian[j, k] += count * (second[j, k] - first[j] * first[k] * inverse) * inverse
-    return count * (top + math.log(probability))
+    return float(count * (top + math.log(probability)))
 
 
 @jit

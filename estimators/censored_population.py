@@ -10,7 +10,7 @@ _FAR = 9.0
 def censored_correlation(
     rho: float, left_x: float = 0.0, right_x: float = 0.0, left_y: float = 0.0, right_y: float = 0.0
 ) -> float:
-    """The correlation of the recorded values, where these shares of each variable are censored on the left and right."""
+    """The correlation of the recorded values, where these shares are censored on the left and right."""
     from scipy.integrate import quad
 
     if not -1 <= rho <= 1:

@@ -24,7 +24,7 @@ def t_test_power(t: float, n: int, level: float = 0.95) -> float:
 
 
 def released_script_power(t: float, n: int, level: float = 0.95) -> float:
-    """What the authors' script computes: it multiplies t by √n once more, and shifts a central t. For comparison only."""
+    """The authors' script multiplies t by √n once more, and shifts a central t. For comparison only."""
     from scipy import special
 
     critical, shift = special.stdtrit(n - 1, (1 - level) / 2), t * math.sqrt(n)

@@ -5,6 +5,7 @@
 """
 
 import math
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -26,22 +27,24 @@ Terms = Any
 Fit = tuple[float, float, int, Floats]  # the estimate, the standard error of its z, its status and its point
 
 
+def _likelihood_for(terms: Terms) -> Callable[..., float]:
+    return censored_likelihood.log_likelihood if len(terms) == 6 else trials_likelihood.log_likelihood
+
+
 def _log_likelihood(terms: Terms, theta: Floats, gradient: Floats, hessian: Floats) -> float:
     """Chosen by the shape of the terms, because Numba cannot cache a kernel that is handed another."""
-    return (censored_likelihood if len(terms) == 6 else trials_likelihood).log_likelihood(
-        terms, theta, gradient, hessian
-    )  # type: ignore[no-any-return]
+    return _likelihood_for(terms)(terms, theta, gradient, hessian)
 
 
 @overload(_log_likelihood)
 def _compiled_log_likelihood(terms, theta, gradient, hessian):  # type: ignore[no-untyped-def]
-    chosen = (censored_likelihood if len(terms) == 6 else trials_likelihood).log_likelihood
+    chosen = _likelihood_for(terms)
     return lambda terms, theta, gradient, hessian: chosen(terms, theta, gradient, hessian)
 
 
 @jit
 def _solve(hessian: Floats, gradient: Floats, point: Floats) -> None:
-    """Eliminate the nuisance parameters. A slight ridge serves data, such as yes and no, that leave a scale undefined."""
+    """Eliminate the nuisance parameters. A slight ridge serves yes-or-no data, which leave a scale undefined."""
     for j in range(Z):
         hessian[j, j] -= 1e-13 * abs(hessian[j, j]) + 1e-9
     point[GAIN] = 0.0

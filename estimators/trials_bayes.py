@@ -57,9 +57,8 @@ def _quantile(rhos: Floats, heights: Floats, masses: Floats, share: float) -> fl
             break
         below, i = below + panel, i + 2
     part, first, last = min(1.0, (share - below) / panel), heights[i], heights[i + 2]  # the density is straight here
-    return rhos[i] + (rhos[i + 2] - rhos[i]) * part * (first + last) / (
-        first + math.sqrt(first**2 + part * (last**2 - first**2))
-    )
+    along = part * (first + last) / (first + math.sqrt(first**2 + part * (last**2 - first**2)))
+    return float(rhos[i] + (rhos[i + 2] - rhos[i]) * along)
 
 
 @jit
@@ -71,7 +70,7 @@ def _mode(rhos: Floats, heights: Floats) -> float:
         (heights[i] - heights[i - 1]) / (rhos[i] - rhos[i - 1]),
         (heights[i + 1] - heights[i]) / (rhos[i + 1] - rhos[i]),
     )
-    return (rhos[i - 1] + rhos[i]) / 2 + (rhos[i + 1] - rhos[i - 1]) / 2 * before / (before - after)
+    return float((rhos[i - 1] + rhos[i]) / 2 + (rhos[i + 1] - rhos[i - 1]) / 2 * before / (before - after))
 
 
 @jit_sums

@@ -1,7 +1,7 @@
 """The likelihood of the hierarchical normal model for trials of two measures, with the two means integrated out.
 
 With flat priors that is the restricted likelihood. θ = (log τ1, log σ1, log τ2, log σ2, atanh ρ), where τ is the SD
-of the true scores and σ that of a trial. A group's means have covariance V = Σ + diag(σ² / trials), and P is its inverse.
+of the true scores and σ that of a trial. A group's means have covariance V = Σ + diag(σ² / trials) = P⁻¹.
 """
 
 import math

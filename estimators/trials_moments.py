@@ -1,6 +1,6 @@
 """Haines's estimators that need only moments. Each takes one summary of trials.
 
-A `floor` above 0 is the post's floor on variances and eigenvalues. It depends on the units, so by default there is none.
+A `floor` above 0 is the post's floor on variances and eigenvalues. It depends on the units, so the default is none.
 """
 
 import math

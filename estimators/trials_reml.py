@@ -89,7 +89,7 @@ def _could_lack_variance(terms: Terms, top: Floats, critical: float) -> bool:
 
 @jit
 def reml(summaries: Floats, common: bool, critical: float) -> tuple[Floats, Integers]:
-    """Rows of estimates, standard errors and interval ends, and the statuses. A `critical` of 0 asks for no interval."""
+    """Rows of estimates, standard errors and interval ends, and the statuses. A `critical` of 0 means no interval."""
     found, statuses = np.full((4 if critical else 1, len(summaries)), math.nan), np.empty(len(summaries), np.int64)
     for i in range(len(summaries)):
         summary, estimate, status = summaries[i], math.nan, NOT_IDENTIFIED

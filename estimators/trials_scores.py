@@ -46,7 +46,7 @@ def shrinkage_matrix(summary: Floats, floor: float = 0.0) -> Floats:
     """B = Σ (Σ + the errors' covariance)⁻¹, for a person with the average error."""
     a, b, c = true_covariance(summary, floor)
     true = np.array([[a, c], [c, b]])
-    return true @ np.linalg.inv(true + np.diag(paired_moments(summary)[4:]))
+    return np.asarray(true @ np.linalg.inv(true + np.diag(paired_moments(summary)[4:])))
 
 
 def moment_scores(people: People, multivariate: bool, floor: float = 0.0) -> Floats:

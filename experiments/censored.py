@@ -44,7 +44,7 @@ add_pearson(MODEL)
 
 
 def censor(values: Floats, left: float = 0.0, right: float = 0.0) -> tuple[Floats, Floats, Floats]:
-    """Censor these shares at the sample's percentiles. Returns the values as recorded, and their low and high bounds."""
+    """Censor these shares at the sample's percentiles. Returns the values as recorded, and their two bounds."""
     check_shares(left, right)
     if not (len(values) and np.isfinite(values).all()):
         raise ValueError("only finite values can be censored")

@@ -34,7 +34,7 @@ MODEL = Model("group_regression", Parameters, {"slope": mean_slope}, block_size=
 
 @MODEL.gives("standard_effects", "standard_errors", block=True)
 def draw_standard(draws: Draws, n_xy: int, trials: int) -> tuple[Floats, Floats]:
-    """With a normal regressor, a least-squares slope's error is the residual SD times a normal over the root of a χ²."""
+    """With a normal regressor, a slope's error is the residual SD times a normal over the root of a χ²."""
     effects, noise = draws.generator("effects").standard_normal((2, draws.size, n_xy))
     return effects, noise / np.sqrt(draws.generator("regressor").chisquare(trials - 1, noise.shape))
 

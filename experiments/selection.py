@@ -1,4 +1,4 @@
-"""Brannick, Hall & Liu: a validity study among the hired, with an unreliable criterion, and what earlier studies say."""
+"""Brannick, Hall & Liu: a validity study among the hired, with an unreliable criterion and a prior."""
 
 import math
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ from rhosim.experiments.parameters import Correlation
 
 @dataclass
 class Parameters:
-    """The n applicants highest on x are hired. `ryy` is the applicants' reliability. With no earlier studies, the prior is known."""
+    """The n applicants highest on x are hired. With no earlier studies, the prior is known."""
 
     rho: Correlation
     n: Annotated[int, Ge(3), Le(20_000)]
@@ -139,9 +139,15 @@ def prior_only(prior_mean: Numbers, prior_sd: Numbers, size: int, level: float) 
 
 @MODEL.estimator(block=True)
 def empirical_bayes(
-    pair_r: Floats, pair_count: Numbers, restricted_ryy: Numbers, sd_ratio: Numbers, prior_mean: Numbers, prior_sd: Numbers,
-    level: float, rxx: Annotated[float, Gt(0), Le(1)] = 1.0,
-) -> Estimate:  # fmt: skip
+    pair_r: Floats,
+    pair_count: Numbers,
+    restricted_ryy: Numbers,
+    sd_ratio: Numbers,
+    prior_mean: Numbers,
+    prior_sd: Numbers,
+    level: float,
+    rxx: Annotated[float, Gt(0), Le(1)] = 1.0,
+) -> Estimate:
     """The corrected local r and the prior, each weighted by its precision."""
     estimate, variance = validity.raju(pair_r, pair_count, restricted_ryy, sd_ratio, rxx)
     with np.errstate(invalid="ignore"):

@@ -1,5 +1,7 @@
 """Barchard & Russell's tables, their 13 outcome measures and their ANOVAs."""
 
+from typing import Any
+
 import numpy as np
 import polars as pl
 
@@ -94,7 +96,7 @@ def _anova(halves: pl.DataFrame, outcome: str, methods: list[str]) -> pl.DataFra
         tables = [anova_lm(ols(f"y ~ {_FACTORS}", factors.assign(y=values @ row)).fit(), typ=3) for row in weights]
         if not tables:
             continue
-        pooled = sum(table[["sum_sq", "df"]] for table in tables)
+        pooled: Any = sum(table[["sum_sq", "df"]] for table in tables)
         error, error_df = pooled.loc["Residual"]
         for term, (squares, df) in pooled.drop(["Residual"] if within else ["Residual", "Intercept"]).iterrows():
             names = ["method"] * within + [factor for factor in CELL if f"({factor}," in term]

@@ -26,9 +26,10 @@ def brannick_slide8(results: Results) -> Figure:
     axes, estimates = canvas.axes[0, 0], replicates.filter(estimator=label)["estimate"]
     histogram(axes, estimates, (-0.4, 1), colours(results.estimators)[label])
     axes.axvline(replicates["truth"].mean(), color=INK, linestyle="--", linewidth=1, label="truth")
+    values = estimates.drop_nulls().to_numpy()
     axes.set_title(
-        f"mean {estimates.mean():.3f}, SD {estimates.std():.3f}, skewness {estimates.skew():.2f}".replace("-", "−")
-    )  # type: ignore[str-bytes-safe]
+        f"mean {values.mean():.3f}, SD {values.std():.3f}, skewness {estimates.skew() or 0:.2f}".replace("-", "−")
+    )
     return canvas.finish(f"Raju's corrected correlation at {setting}", "Estimate", "Density")
 
 

@@ -33,7 +33,7 @@ def haines_scatter(results: Results) -> Figure:
         (sample().true_scores, GREY, "o", "true scores"),
         (sample().people.means, BLUE, "s", "means"),
     ):
-        label = f"{name}, r = {np.corrcoef(points.T)[0, 1]:.2f}"
+        label = f"{name}, r = {np.corrcoef(points[:, 0], points[:, 1])[0, 1]:.2f}"
         canvas.axes[0, 0].plot(*points.T, marker, color=colour, markersize=5, alpha=0.8, label=label)
     return canvas.finish(f"The two-stage correlation where ρ = {TRUE_RHO}", "Measure 1", "Measure 2")
 

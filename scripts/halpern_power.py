@@ -57,7 +57,7 @@ def _power(results: Results, power: Power, title: str) -> Figure:
     for axes, cells in grid:
         for size, part in split(cells, ["n_xy"]):
             (_, *design), colour = part.select(_COLUMNS).row(0), shades(len(sizes))[sizes.index(size)]
-            powers = [power(expected_t(fit, *design), *size, results.spec["level"]) for fit in fits]
+            powers = [power(expected_t(fit, *design), size[0], results.spec["level"]) for fit in fits]
             axes.plot(fits, powers, color=colour, label=setting_of(["n_xy"], size))
             axes.plot(part["fit"], part["rejection"], "o", color=colour)
     return grid.finish(title, FIT, "Power")

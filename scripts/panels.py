@@ -110,7 +110,8 @@ def curve(axes: Axes, x: Any, y: Any, mcse: Any = None, **style: Any) -> None:
     """A line in a band of two Monte Carlo standard errors."""
     x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
     order = np.argsort(x)
-    (line,) = axes.plot(x[order], y[order], **({"marker": "o"} if len(x) <= 25 else {}) | style)
+    style.setdefault("marker", "o" if len(x) <= 25 else "")
+    (line,) = axes.plot(x[order], y[order], **style)
     if mcse is not None and len(x) == 1:
         axes.errorbar(x, y, 2 * np.asarray(mcse, dtype=float), color=line.get_color())
     elif mcse is not None:
@@ -145,7 +146,7 @@ def scale_x(axes: Axes, whole: pl.DataFrame, column: str) -> None:
     if not _is_a_scale(whole[column]):
         texts = [level_of(value) for value in values]
         crowded = len(texts) * max(map(len, texts)) > 22
-        axes.set_xticks(range(len(values)), texts, **({"rotation": 30, "ha": "right"} if crowded else {}))
+        axes.set_xticks(range(len(values)), texts, rotation=30 * crowded, ha="right" if crowded else "center")
         axes.set_xlim(-0.4, len(values) - 0.6)
     elif len(values) > 2 and min(values) >= 0 and max(values) > 100 * min(filter(None, values)):
         _log_scale(axes, values)

@@ -1,6 +1,7 @@
 """Drawing a study's figures and writing its report."""
 
 import collections
+from collections.abc import Sequence
 
 import joblib
 
@@ -33,7 +34,7 @@ def publish(folder: Folder, workers: int) -> None:
     write_atomically(folder.path / "report.html", report_page(Results(folder.path)).encode())
 
 
-def _named(entries: list[str | Plot]) -> dict[str, str | Plot]:
+def _named(entries: Sequence[str | Plot]) -> dict[str, str | Plot]:
     named, seen = {}, collections.Counter[str]()
     for entry in entries:
         if isinstance(entry, Plot):

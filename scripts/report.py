@@ -49,7 +49,7 @@ def report_page(results: Results) -> str:
         spec=results.spec,
         spec_text=yaml.safe_dump(results.spec, sort_keys=False, allow_unicode=True, default_flow_style=None),
         design=design,
-        replicates=sorted({results.summary["replicates"].min(), results.summary["replicates"].max()}),  # type: ignore[type-var]
+        replicates=sorted({results.summary["replicates"].min(), results.summary["replicates"].max()}),
         overview=as_table(overview(results)),
         exhibits=exhibits(results, embedded),
         tables=[

@@ -50,7 +50,8 @@ def budget(budget: float, rho: float, paired_cost: float = 450.0, extra_cost: fl
     first, second = rows
     gain = 1 - first["simulated_rmse"] / second["simulated_rmse"]
     if first["n_x"] and gain * second["simulated_rmse"] > 2 * math.hypot(*(row["simulated_rmse_mcse"] for row in rows)):
-        answer = f"Take {best[0]:,} people with both measures and {best[1]:,} with x only: the RMSE is {gain:.1%} lower than with {most:,} paired."
+        answer = f"Take {best[0]:,} people with both measures and {best[1]:,} with x only: "
+        answer += f"the RMSE is {gain:.1%} lower than with {most:,} paired."
     else:
         rows.sort(key=lambda row: row["design"])
         answer = f"Spend it on {most:,} people with both measures: simulation shows no gain from a split."

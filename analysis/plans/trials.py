@@ -63,9 +63,9 @@ def trials(
     rows = {count: design(count) for count in (*sorted({*counts, max(2, at_trials)}), _WITHOUT_ERROR)}
     now, ideal = rows[max(2, at_trials)], rows[_WITHOUT_ERROR]
     answer = (
-        f"With {now['trials']} trials it takes {now['people_to_detect']:,} people to detect ρ = {rho:g} with {power:.0%} power, against "
-        f"{ideal['people_to_detect']:,} with no measurement error; and {now['people_for_width']:,} against {ideal['people_for_width']:,} "
-        f"for an interval {width:g} wide."
+        f"With {now['trials']} trials it takes {now['people_to_detect']:,} people to detect ρ = {rho:g} with "
+        f"{power:.0%} power, against {ideal['people_to_detect']:,} with no measurement error; and "
+        f"{now['people_for_width']:,} against {ideal['people_for_width']:,} for an interval {width:g} wide."
     )
     return Plan(answer, pl.DataFrame(list(rows.values())))
 

@@ -52,7 +52,8 @@ def package_version(name: str) -> str:
 
 def _is_installed(path: Path) -> bool:
     folders = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent, Path.home() / ".cache"]
-    return any(path.is_relative_to(folder) for folder in (*folders, "/proc", "/sys", "/etc", "/usr/share", "/usr/lib"))
+    folders += ["/proc", "/sys", "/etc", "/usr/share", "/usr/lib"]
+    return any(path.is_relative_to(str(folder)) for folder in folders)
 
 
 @functools.cache

@@ -79,7 +79,7 @@ class Design:
                     if _cell_text(value) not in texts:
                         raise LookupError(f"{shown(value)} is not a level of {column}; {nearest(value, texts)}")
                 wanted = set(map(_cell_text, values))
-                return np.array([text in wanted for text in texts])[self.cells[:, position]]  # type: ignore[no-any-return]
+                return np.array([text in wanted for text in texts])[self.cells[:, position]]
         known = [name for factor in self.factors for name in factor.columns()]
         raise LookupError(f"'{column}' is not in the design; {nearest(column, known)}")
 

@@ -58,7 +58,7 @@ def finished(table: Table, wanted: Sequence[str], format: Format) -> Table:
 
 
 def _header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
-    """How well the best row does as a header, and its position: it names what is wanted, and is wide and not numeric."""
+    """The merit and position of the best header: it names what is wanted, and is wide and not numeric."""
 
     def merit(row: Sequence[str]) -> tuple[int, int]:
         named = sum(any(same_name(cell, name) for cell in row) for name in wanted)

@@ -98,9 +98,8 @@ class Table:
 
     def complete_rows(self) -> NDArray[np.bool_]:
         columns = [self.column(name) for name in self.names]
-        return np.all(
-            [(column.values.is_not_null() | column.text.is_not_null()).to_numpy() for column in columns], axis=0
-        )  # type: ignore[no-any-return]
+        filled = [(column.values.is_not_null() | column.text.is_not_null()).to_numpy() for column in columns]
+        return np.asarray(np.all(filled, axis=0))
 
     def refuse(self, bad: pl.Series | NDArray[np.bool_], column: str, cells: pl.Series | None, problem: str) -> None:
         """Raise InputError, naming the first few of the bad cells, if there are any."""

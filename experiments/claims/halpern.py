@@ -35,7 +35,7 @@ def claims(studies: Studies) -> Iterator[Claim]:
     yield beyond("At ρ = .1 and N_xy = 25, Anderson's estimate is worse than Pearson's", ">", 0, cell, unit)
     helped = change.group_by("rho", "n_xy").agg(pl.col("change").mean())["change"] < 0
     yield beyond(
-        "The share of Fig. 5's panels in which it helps is a majority", ">", 0.5, (helped.sum() / len(helped), 0)
+        "The share of Fig. 5's panels in which it helps is a majority", ">", 0.5, (helped.to_numpy().mean(), 0)
     )
 
     own, pearson = (grid.summary.filter(estimator=label) for label in ("anderson", "pearson"))

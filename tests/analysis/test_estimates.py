@@ -1,4 +1,4 @@
-"""Expected values: lavaan (missing_r.csv), metafor (validity_r.csv), censored_exact.csv, and Brannick et al.'s examples."""
+"""Expected values: lavaan (missing_r.csv), metafor (validity_r.csv), censored_exact.csv, and the papers."""
 
 import json
 
