@@ -1,5 +1,6 @@
 """The ways in which people write down censoring, all read as a pair of bounds for each value."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -7,10 +8,11 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rhosim.engine.tables.table import Column, Table
+from rhosim.engine.errors import InputError
+from rhosim.engine.tables.table import Column, Table, matching
 from rhosim.estimators.jit import Floats
 
-_SIGN = r"^(?:[^\d<>≤≥=]*)([<>≤≥＜＞⩽⩾]|=[<>])=?\s*"
+_SIGN = r"^(?i:n\.?d\.?|[bm]?dl|lo[dq])?\s*([<>≤≥＜＞⩽⩾]|=[<>])=?\s*"
 _BELOW, _ABOVE = ["<", "≤", "＜", "⩽", "=<"], [">", "≥", "＞", "⩾", "=>"]
 _YES, _NO = ["1", "true", "t", "yes", "y"], ["0", "false", "f", "no", "n"]
 _ADVICE = "say what it stands for with --word (as in --word 'ND=<0.5'), or with --na that it marks a missing value"
@@ -26,6 +28,7 @@ class Censoring:
     bounds: tuple[str, str] | None = None
     floor: float | None = None
     ceiling: float | None = None
+    step: float | None = None
     words: Mapping[str, str] = field(default_factory=dict)
 
 
@@ -53,22 +56,28 @@ def _end(table: Table, name: str, open_end: float) -> Floats:
     return np.nan_to_num(table.parse(finite, "leave an open end empty"), nan=open_end)
 
 
-def _from_values(table: Table, name: str, declared: Censoring) -> tuple[Floats, Floats]:
+def _signed_values(
+    table: Table, name: str, words: Mapping[str, str]
+) -> tuple[Floats, NDArray[np.bool_], NDArray[np.bool_]]:
+    """Each cell's number, and whether a sign says that the value lies below or above it."""
     _, stored, text = table.column(name)
-    if declared.words:
-        meant = (
-            table.labels(name)
-            .str.to_lowercase()
-            .replace_strict({w.lower(): m for w, m in declared.words.items()}, default=None, return_dtype=pl.String)
-        )
-        text = meant.fill_null(text)
-    below = above = np.zeros(len(table), dtype=bool)
-    if text.str.contains_any(_BELOW + _ABOVE).any():
-        sign = text.str.extract(_SIGN)
-        below, above = (sign.is_in(signs).fill_null(False).to_numpy() for signs in (_BELOW, _ABOVE))
-    values = table.parse(
-        Column(name, stored, text.str.replace(_SIGN, "") if (below | above).any() else text), _ADVICE, text
-    )
+    stands_for = [(matching(table.as_written(name), [word]), meaning) for word, meaning in words.items()]
+    for cells, _ in stands_for:
+        text = text.set(cells, None)
+    signed = text.str.contains_any(_BELOW + _ABOVE).any()
+    signs = text.str.extract(_SIGN) if signed else text.clear(len(text))
+    values = table.parse(Column(name, stored, text.str.replace(_SIGN, "") if signed else text), _ADVICE, text)
+    for cells, meaning in stands_for:
+        if not (
+            match := re.fullmatch(rf"(?:{_SIGN[1:]})?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)", meaning.strip())
+        ):
+            raise InputError(f"a word stands for a number or a limit such as <0.5, not for '{meaning}'")
+        values[cells.to_numpy()], signs = float(match[2].replace(",", ".")), signs.set(cells, match[1])
+    return values, signs.is_in(_BELOW).fill_null(False).to_numpy(), signs.is_in(_ABOVE).fill_null(False).to_numpy()
+
+
+def _from_values(table: Table, name: str, declared: Censoring) -> tuple[Floats, Floats]:
+    values, below, above = _signed_values(table, name, declared.words)
     known, shown = np.isfinite(values), pl.Series(values)
     for flag, is_left, marks_censoring in (
         (declared.left_flag, True, True),
@@ -79,6 +88,8 @@ def _from_values(table: Table, name: str, declared: Censoring) -> tuple[Floats, 
             flagged = _flags(table, flag, known, marks_censoring)
             table.refuse(flagged & ~known, name, None, f"is marked as censored in '{flag}', but has no limit")
             below, above = (below | flagged, above) if is_left else (below, above | flagged)
+    if declared.step:
+        table.refuse(below | above, name, shown, "is marked as censored, which does not go with a step; give bounds")
     stray = "if it is a code, say so with --na or --word"
     if declared.floor is not None:
         table.refuse(
@@ -91,7 +102,8 @@ def _from_values(table: Table, name: str, declared: Censoring) -> tuple[Floats, 
         )
         above = above | ((values == declared.ceiling) & ~below)
     table.refuse(below & above, name, shown, "is marked as censored on both sides")
-    return np.where(below | ~known, -np.inf, values), np.where(above | ~known, np.inf, values)
+    half = (declared.step or 0.0) / 2
+    return np.where(below | ~known, -np.inf, values - half), np.where(above | ~known, np.inf, values + half)
 
 
 def _flags(table: Table, name: str, has_value: NDArray[np.bool_], marks_censoring: bool) -> NDArray[np.bool_]:

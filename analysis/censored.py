@@ -1,24 +1,27 @@
 """The correlation of censored variables: of one pair, or a matrix of them."""
 
 import itertools
+import os
 from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rhosim.analysis.bounds import Censoring, read_bounds
-from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, check_level, row_of, status_notes
-from rhosim.analysis.sources import Source, ties_hint, what_was_read
+from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, check_level, check_range, row_of, status_notes
+from rhosim.analysis.sources import Source, refuse_one_column_twice, ties_hint, what_was_read
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.tables.table import Format, Table
+from rhosim.estimators.censored_data import ROUNDING
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.nearest import nearest_correlation
 from rhosim.experiments import censored as model
 
 Bounds = tuple[Floats, Floats]
 ByColumn = Mapping[str, Any] | None
-MOST_COLUMNS = 500
+MOST_COLUMNS, _MOST_THREADS = 500, 4
 EVERY = ""  # as a key, stands for every column
 
 
@@ -29,6 +32,7 @@ def censored(
     columns: Sequence[str] | None = None,
     floor: float | ByColumn = None,
     ceiling: float | ByColumn = None,
+    step: float | ByColumn = None,
     left_flag: ByColumn = None,
     right_flag: ByColumn = None,
     event: ByColumn = None,
@@ -40,7 +44,8 @@ def censored(
 ) -> Findings:
     """Give two arrays; or a frame or file, with the names of `x` and `y`, or of `columns` for a matrix.
 
-    A cell may be text such as "<0.5". Otherwise, each by variable: `floor` and `ceiling` are a scale's ends;
+    A cell may be text such as "<0.5". Otherwise, each by variable: `floor` and `ceiling` are a scale's ends, and
+    with a `step` each of its values stands for half a step to either side;
     `left_flag` and `right_flag` are true where a value is only a limit, and `event` is false where it is
     right-censored; `bounds` is a pair of lower and upper bounds. `words` says what text stands for: {"ND": "<0.5"}.
     """
@@ -53,16 +58,16 @@ def censored(
         name = name if pair is not None else source.take(role, given)
         if name in declared:
             raise InputError(f"the column '{name}' is given twice")
-        declared[name] = Censoring(
-            floor=_setting(floor, name), ceiling=_setting(ceiling, name), words=_words(words, name)
-        )
+        scale = _setting(floor, name), _setting(ceiling, name), _setting(step, name)
+        check_range("step", 1.0 if scale[2] is None else scale[2], 0, np.inf, "()")
+        declared[name] = Censoring(None, None, None, None, *scale, _words(words, name))
         if pair is not None:
             declared[name].bounds = source.take(f"{name}_low", pair[0]), source.take(f"{name}_high", pair[1])
         for kind, flags in (("left_flag", left_flag), ("right_flag", right_flag), ("event", event)):
             if name in (flags or {}):
                 setattr(declared[name], kind, source.take(f"{name}_{kind}", (flags or {})[name]))
     nested = {name: None for name, meaning in (words or {}).items() if isinstance(meaning, Mapping)}
-    for option in (floor, ceiling, left_flag, right_flag, event, bounds, nested):
+    for option in (floor, ceiling, step, left_flag, right_flag, event, bounds, nested):
         if stray := [
             name for name in (option if isinstance(option, Mapping) else ()) if name not in (*declared, EVERY)
         ]:
@@ -72,13 +77,14 @@ def censored(
     if not 2 <= len(declared) <= MOST_COLUMNS:
         raise InputError(f"give from 2 to {MOST_COLUMNS} columns, not {len(declared):,}")
     table = source.table()
+    refuse_one_column_twice(table, [name for name, censoring in declared.items() if not censoring.bounds])
     found = {name: read_bounds(table, name, censoring, log) for name, censoring in declared.items()}
     read = what_was_read(table, *(_counts(name, *ends) for name, ends in found.items()))
-    uncensored = {
-        name: low for name, (low, high) in found.items() if np.all((low == high) | (np.isinf(low) & np.isinf(high)))
-    }
-    hints = [hint for name, values in uncensored.items() for hint in ties_hint(name, np.exp(values) if log else values)]
-    findings = _matrix(found, level, read) if len(found) > 2 else _pair(table, found, level, read)
+    hints = []
+    for name, (low, high) in found.items():
+        sides = [(np.isinf(low) & np.isfinite(high)).any(), (np.isinf(high) & np.isfinite(low)).any()]
+        hints += ties_hint(name, np.exp(low[low == high]) if log else low[low == high], sides)
+    findings = _matrix(found, level, read) if columns else _pair(table, found, level, read)
     findings.notes += hints + status_notes(findings.rows)
     return findings
 
@@ -86,7 +92,7 @@ def censored(
 def _setting(option: float | ByColumn, name: str) -> float | None:
     value = option.get(name, option.get(EVERY)) if isinstance(option, Mapping) else option
     if value is not None and not np.isfinite(value):
-        raise InputError(f"a floor or ceiling must be a finite number, not {value}")
+        raise InputError(f"a floor, ceiling or step must be a finite number, not {value}")
     return value
 
 
@@ -120,7 +126,9 @@ def _why_not_identified(variables: Mapping[str, Bounds]) -> str:
     for name, (low, high) in variables.items():
         if np.isinf(low[used]).all() or np.isinf(high[used]).all():
             return f"every value of '{name}' is censored on the same side"
-        if low[used].max() <= high[used].min() and (low[used].max() < high[used].min() or (low == high)[used].any()):
+        if low[used].max() - high[used].min() <= ROUNDING * abs(low[used].max()) and (
+            low[used].max() < high[used].min() or (low == high)[used].any()
+        ):
             return f"'{name}' is constant, or its bounds allow it to be"
     return "every correlation fits these data equally well"
 
@@ -141,9 +149,17 @@ def _pair(table: Table, found: dict[str, Bounds], level: float, read: str) -> Fi
 
 
 def _matrix(found: dict[str, Bounds], level: float, read: str) -> Findings:
-    names, matrix, pairs, notes = list(found), np.eye(len(found)), {}, []
-    for (i, x), (j, y) in itertools.combinations(enumerate(names), 2):
-        pairs[i, j] = _rows(found[x], found[y], level, x=x, y=y)
+    names, matrix, notes = list(found), np.eye(len(found)), []
+    places = list(itertools.combinations(range(len(names)), 2))
+
+    def fit(place: tuple[int, int]) -> list[Row]:
+        x, y = names[place[0]], names[place[1]]
+        return _rows(found[x], found[y], level, x=x, y=y)
+
+    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:  # the kernels release Python's lock
+        pairs = dict(zip(places, threads.map(fit, places), strict=True))
+    for i, j in places:
+        x, y = names[i], names[j]
         matrix[i, j] = matrix[j, i] = np.nan if (estimate := pairs[i, j][0]["estimate"]) is None else estimate
         if pairs[i, j][1]["status"] == NOT_IDENTIFIED:
             notes.append(f"{x} with {y}: {_why_not_identified({x: found[x], y: found[y]})}")

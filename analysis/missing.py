@@ -6,10 +6,11 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import Findings, check_level, row_of, status_notes
-from rhosim.analysis.sources import Source, ties_hint, what_was_read
+from rhosim.analysis.sources import Source, refuse_one_column_twice, ties_hint, what_was_read
 from rhosim.engine.definitions import Estimate
 from rhosim.engine.errors import InputError
 from rhosim.engine.tables.table import Format
+from rhosim.estimators.censored_data import ROUNDING
 from rhosim.estimators.jit import Floats
 from rhosim.experiments import censored, pairs
 from rhosim.experiments import missing as model
@@ -23,8 +24,7 @@ def missing(
     source = Source(data, format)
     names = source.take("x", x), source.take("y", y)
     table = source.table()
-    if table.column(names[0]).name == table.column(names[1]).name:
-        raise InputError(f"x and y are the same column, '{names[0]}'")
+    refuse_one_column_twice(table, names)
     advice = "if it marks a missing value, say so with --na; for limits such as <0.5, use `rhosim estimate censored`"
     columns = [table.parse(table.column(name), advice) for name in names]
     hints = [hint for name, values in zip(names, columns, strict=True) for hint in ties_hint(name, values)]
@@ -52,7 +52,7 @@ def missing(
             f"{table.name}: a correlation takes at least 3 rows with both values, and there are {both.sum()}"
         )
     for name, values in zip(names, columns, strict=True):
-        if np.ptp(values[both]) == 0:
+        if np.ptp(values[both]) <= ROUNDING * abs(values[both]).max():
             raise InputError(f"{table.name}: column '{name}' is constant in the rows that have both values")
     bounds = [
         np.where(known, values, end) for values, known in zip(columns, seen, strict=True) for end in (-np.inf, np.inf)

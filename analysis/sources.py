@@ -44,6 +44,15 @@ class Source:
             return read_table(Path(self._data), self._wanted, self._format)
         data = self._data.collect() if isinstance(self._data, pl.LazyFrame) else self._data
         columns = data.to_dict() if isinstance(data, pl.DataFrame) else {} if data is None else dict(data.items())
+        names = list(getattr(data, "columns", ()))
+        if repeated := [name for name in self._wanted if names.count(name) > 1]:
+            raise InputError(f"several columns are called '{repeated[0]}'; rename all but one")
+        given: list[Any] = [data, *self._arrays.values()]
+        indexes = [one.index for one in given if hasattr(getattr(one, "index", None), "equals")]
+        if not all(index.equals(indexes[0]) for index in indexes):
+            raise InputError(
+                "the pandas indexes differ, so it is unclear which values go together; join them in a frame"
+            )
         series = [_series(str(name), values) for name, values in (columns | self._arrays).items()]
         if len({len(column) for column in series}) > 1:
             raise InputError(f"the lengths differ: {', '.join(f'{s.name} has {len(s):,}' for s in series)}")
@@ -68,10 +77,17 @@ def what_was_read(table: Table, *facts: str) -> str:
     return f"Read {len(table):,} rows{empty} and {len(table.names):,} columns from {table.name}: {'; '.join(facts)}."
 
 
-def ties_hint(name: str, values: Floats) -> list[str]:
+def refuse_one_column_twice(table: Table, names: Sequence[str]) -> None:
+    found = [table.as_written(name).name for name in names]
+    if repeated := [name for name in found if found.count(name) > 1]:
+        raise InputError(f"the column '{repeated[0]}' is given twice")
+
+
+def ties_hint(name: str, values: Floats, declared: Sequence[bool | np.bool_] = (False, False)) -> list[str]:
     """A pile at a column's extreme is what undeclared censoring looks like."""
     values, hints = values[np.isfinite(values)], []
-    for end, option, extreme in (("lowest", "floor", np.min), ("highest", "ceiling", np.max)) if len(values) else ():
+    ends = ("lowest", "floor", np.min), ("highest", "ceiling", np.max)
+    for end, option, extreme in (end for end, known in zip(ends, declared, strict=True) if len(values) and not known):
         ties = int(np.sum(values == extreme(values)))
         if len(values) > ties >= max(_FEWEST_TIES, _LEAST_SHARE_TIED * len(values)):
             hints.append(

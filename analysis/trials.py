@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import Findings, check_level, check_range, row_of, status_notes
-from rhosim.analysis.sources import Source, what_was_read
+from rhosim.analysis.sources import Source, refuse_one_column_twice, what_was_read
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.tables.table import Format, Table
 from rhosim.estimators import trials_scores
@@ -128,8 +128,9 @@ def _long(table: Table, measure: str, value: str, chosen: Sequence[str] | None) 
 
 def _wide(table: Table, sides: list[list[str]]) -> Trials:
     columns = [(side, name) for side, names in enumerate(sides) for name in names]
-    if len({table.column(name).name for _, name in columns}) < len(columns) or not all(sides):
-        raise InputError("x and y each need columns of their own, and each column once")
+    refuse_one_column_twice(table, [name for _, name in columns])
+    if not all(sides):
+        raise InputError("x and y each need at least one column")
     values = np.concatenate([table.numbers(name) for _, name in columns])
     names = [names[0] if len(names) == 1 else role for role, names in zip("xy", sides, strict=True)]
     return Trials(

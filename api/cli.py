@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from rhosim.engine.errors import InputError, RunError
+from rhosim.engine.errors import InputError, RunError, Terminated
 from rhosim.estimate_commands import app as estimate_commands
 from rhosim.plan_commands import app as plan_commands
 from rhosim.study_commands import app as study_commands
@@ -44,8 +44,7 @@ def _options(
 
 
 def _terminate(number: int, frame: FrameType | None) -> None:
-    """Unwind as Ctrl-C does, so that finished parts are written first."""
-    raise SystemExit(128 + number)
+    raise Terminated
 
 
 def main() -> None:
@@ -61,5 +60,7 @@ def main() -> None:
         for line in str(error).splitlines() if isinstance(error, InputError) else [f"rhosim stopped: {error}"]:
             print("".join(c if c.isprintable() or c == "\n" else "?" for c in line), file=sys.stderr)
         sys.exit(2 if isinstance(error, InputError) else 1)
+    except Terminated:
+        sys.exit(128 + signal.SIGTERM)
     finally:
         gc.freeze()  # and a last collection would take as long again

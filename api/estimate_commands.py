@@ -97,6 +97,7 @@ def censored(
     columns: Annotated[str | None, _option("A,B,C", "Several columns, for a matrix.")] = None,
     floor: Annotated[list[str] | None, _option("[COL=]N", "The lowest value that a scale can give.")] = None,
     ceiling: Annotated[list[str] | None, _option("[COL=]N", "The highest value that a scale can give.")] = None,
+    step: Annotated[list[str] | None, _option("[COL=]N", "The step of an ordinal or rounded scale.")] = None,
     left_flag: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 1 where the value is below COL's.")] = None,
     right_flag: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 1 where the value is above COL's.")] = None,
     event: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 0 where the value is above COL's.")] = None,
@@ -109,6 +110,8 @@ def censored(
     """A correlation, or a matrix of them, where values such as <0.5 are only limits."""
     from rhosim.analysis.censored import censored
 
+    if matrix and not columns:
+        raise InputError("--matrix needs --columns")
     words: dict[str, Any] = {}
     for key, meaning in _by_column("--word", word, "WORD=<NUMBER or COL:WORD=<NUMBER").items():
         column, _, text = key.rpartition(":")
@@ -118,7 +121,7 @@ def censored(
         raise InputError("--bounds: write it as NAME=LOW,HIGH")
     findings = censored(
         file, x=x, y=y, columns=_names(columns), floor=_limits("--floor", floor), ceiling=_limits("--ceiling", ceiling),
-        left_flag=_by_column("--left-flag", left_flag, "COL=FLAG"),
+        step=_limits("--step", step), left_flag=_by_column("--left-flag", left_flag, "COL=FLAG"),
         right_flag=_by_column("--right-flag", right_flag, "COL=FLAG"),
         event=_by_column("--event", event, "COL=FLAG"), bounds=pairs, words=words, log=log, level=level,
         format=_format(sheet, encoding, decimal, na),

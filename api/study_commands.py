@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
-from rhosim.engine.errors import InputError
+from rhosim.engine.errors import InputError, Terminated
 
 if TYPE_CHECKING:
     from rhosim.engine.spec.study import Study
@@ -53,7 +53,7 @@ def run(
     study = _study(spec, changes, replicates)
     try:
         finished = execute(study, out, jobs=jobs, figures=figures, shard=shard, scheduler=scheduler)
-    except (KeyboardInterrupt, SystemExit):
+    except (KeyboardInterrupt, Terminated):
         say("Stopped. Finished parts are kept: the same command goes on from here.", aside=True)
         raise
     describe_run(finished)

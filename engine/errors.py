@@ -26,6 +26,10 @@ class UnfinishedError(RunError):
     """A results folder holds a run that has not finished."""
 
 
+class Terminated(BaseException):
+    """SIGTERM arrived. It unwinds as Ctrl-C does, so that finished parts are written first."""
+
+
 def nearest(name: object, valid: Iterable[str]) -> str:
     """The end of a message about an unknown name: the nearest valid one, or else the choices."""
     choices = {choice.lower(): choice for choice in valid}

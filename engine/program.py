@@ -1,6 +1,7 @@
 """A study as a worker needs it, and the graph of steps that it becomes for given cells."""
 
 import functools
+import json
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
@@ -21,14 +22,15 @@ class Estimator:
 
     @property
     def changed_options(self) -> dict[str, Any]:
-        return {name: value for name, value in self.options.items() if value != self.step.arguments[name].default}
+        defaults = {name: canonical(self.step.arguments[name].default) for name in self.options}
+        return {name: value for name, value in self.options.items() if canonical(value) != defaults[name]}
 
     @property
     def described_options(self) -> dict[str, Any]:
         """The options in force, with plain defaults, as JSON can hold them."""
         defaults = {name: argument.default for name, argument in self.step.arguments.items()}
         options = {name: value for name, value in defaults.items() if isinstance(value, str | int | float)}
-        return options | {name: v.name if isinstance(v, DataFile) else v for name, v in self.options.items()}
+        return options | {name: json.loads(canonical(value)) for name, value in self.options.items()}
 
 
 @dataclass(frozen=True)
@@ -54,6 +56,8 @@ class Program:
 
 def usable(value: Any, files: Mapping[str, bytes]) -> Any:
     """A parameter's value as a function gets it."""
+    if isinstance(value, list):
+        return [usable(item, files) for item in value]
     return local_copy(value, files[value.sha256]) if isinstance(value, DataFile) else value
 
 
@@ -118,7 +122,7 @@ class Graph:
             else:
                 value = cell.get(source, source)
                 named = value if isinstance(value, Mapping) else {estimand: value}
-                truth |= {name: float(number) for name, number in named.items()}
+                truth |= {name: float(number) for name, number in named.items() if number is not None}
         return truth
 
     def _node(self, step: Step, cell: Cell, options: Mapping[str, Any], stream: str) -> Node:

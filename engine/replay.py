@@ -36,10 +36,15 @@ class Replay:
         """The data as one table. A matrix gives a column each, and short columns end in nulls."""
         columns: dict[str, Any] = {}
         for name, value in self.data.items():
-            array = np.atleast_1d(value)
-            array = array.astype(str) if array.dtype == object else array
-            flat = array.reshape(len(array), int(np.prod(array.shape[1:]))).T
-            columns |= {name if array.ndim == 1 else f"{name}_{i + 1}": column for i, column in enumerate(flat)}
+            if isinstance(value, list | tuple) and all(np.ndim(item) == 1 for item in value):  # groups of any sizes
+                columns |= {f"{name}_{i + 1}": np.asarray(item) for i, item in enumerate(value)}
+                continue
+            array = np.atleast_1d(value if isinstance(value, np.ndarray) else np.array(value, dtype=object))
+            for i, column in enumerate(array.reshape(len(array), int(np.prod(array.shape[1:]))).T):
+                plain = column.dtype != object or all(np.isscalar(cell) for cell in column)
+                columns[name if array.ndim == 1 else f"{name}_{i + 1}"] = np.array(
+                    column.tolist() if plain else [*map(str, column)]
+                )
         longest = max(map(len, columns.values()), default=0)
         return pl.DataFrame([pl.Series(n, c).extend_constant(None, longest - len(c)) for n, c in columns.items()])
 
@@ -54,7 +59,12 @@ def stored_study(folder: Path, registry: Registry) -> Study:
         )
     spec = from_mapping(manifest["spec"], manifest["name"])
     spec.bundle = Bundle({name: Source(**source) for name, source in manifest["plugins"].items()})
-    study = resolve(spec, registry)
+    try:
+        study = resolve(spec, registry)
+    except InputError as error:
+        raise InputError(
+            *error.problems, "If the study has moved, give its spec in place of its results folder."
+        ) from None
     if study.inputs_digest != manifest["inputs"]:
         raise InputError(f"rhosim, its libraries or a data file have changed since {folder} was written; run it again")
     return study

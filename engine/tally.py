@@ -83,6 +83,8 @@ class Tally:
         success = succeeded(estimate, len(outcome.replicates))
         if estimate.status is not None:
             self._one("boundary", name, first + np.flatnonzero(success & (estimate.status == BOUNDARY)).astype(float))
+            remarked = np.flatnonzero(success & ~np.isin(estimate.status, ("", OK, BOUNDARY))).tolist()
+            self._add_notes("warning", name, ((first + i, f"status: {estimate.status[i]}") for i in remarked))
         if not success.all():
             statuses = outcome.statuses(estimate)
             failed = (first + np.flatnonzero(~success)).tolist()

@@ -15,6 +15,7 @@ from rhosim.engine.program import Node
 from rhosim.engine.streams import Draws
 
 _IMMUTABLE = (float, int, str, tuple, np.generic, type(None))
+_FAILURES = (Exception, SystemExit)
 _heard: list[str] = []
 
 
@@ -55,7 +56,7 @@ class Window:
                 outcome.estimates = from_block(self._value(node), len(self.replicates), node.estimand)
             else:
                 outcome.estimates = from_rows(self._run_rows(node, outcome), node.estimand)
-        except Exception as error:
+        except _FAILURES as error:
             if len(self.replicates) > 1:
                 return join([self.part(range(one, one + 1)).outcome(node) for one in self.replicates])
             outcome.fail(self.replicates.start, error)
@@ -84,17 +85,22 @@ class Window:
         if node not in self._values:
             try:
                 self._values[node] = self._compute(node)
-            except Exception as error:
+            except _FAILURES as error:
                 self._values[node] = error
         value = self._values[node]
-        if isinstance(value, Exception):
+        if isinstance(value, _FAILURES):
             raise value.with_traceback(_deepest_frames(value))
         return value
 
     def _compute(self, node: Node) -> Any:
         if node.whole_blocks and self._whole:
             first = self.replicates.start - self._whole.replicates.start
-            return _cut(self._whole._value(node), slice(first, first + len(self.replicates)))
+            try:
+                return _cut(self._whole._value(node), slice(first, first + len(self.replicates)))
+            except _FAILURES:
+                # One bad replicate must not fail an estimator's whole block: each is then tried alone.
+                if node.step.gives or len(self.replicates) > 1:
+                    raise
         gives = node.step.gives
         if node.step.block:
             result = self._run_block(node)
@@ -116,7 +122,9 @@ class Window:
         if "draws" in node.step.arguments and "draws" not in arguments:
             arguments["draws"] = self.draws
         if "rng" in node.step.arguments:
-            arguments["rng"] = self.draws.generator(node.stream_name)
+            arguments["rng"] = self.draws.generator(
+                node.stream_name + (f" {self.replicates.start}" if self._whole else "")
+            )
         _heard.clear()
         result = node.function(**arguments)
         if _heard:
@@ -135,8 +143,9 @@ class Window:
         _heard.clear()
         for replicate, *values in zip(self.replicates, *columns, strict=False):
             try:
-                results.append(function(**dict(zip(names, values, strict=True))) if by_name else function(*values))
-            except Exception as error:
+                result = function(**dict(zip(names, values, strict=True))) if by_name else function(*values)
+                results.append(_snapshot(result) if type(result) is dict else result)
+            except _FAILURES as error:
                 if outcome is None:
                     raise
                 outcome.fail(replicate, error)
@@ -160,6 +169,18 @@ class Window:
             return column
         arrays = isinstance(column, np.ndarray) or set(map(type, column)) == {np.ndarray}
         return map(np.ndarray.copy if arrays else copy.deepcopy, column)
+
+
+def _snapshot(result: dict[str, Any]) -> dict[str, Any]:
+    """A function may fill the same arrays again on its next call."""
+    return {
+        name: value.copy()
+        if type(value) is np.ndarray
+        else value
+        if isinstance(value, _IMMUTABLE)
+        else copy.deepcopy(value)
+        for name, value in result.items()
+    }
 
 
 def _block_outputs(result: Any, node: Node, size: int) -> tuple[Any, ...]:

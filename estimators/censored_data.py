@@ -20,7 +20,9 @@ from rhosim.estimators.jit import Floats, jit, jit_inline
 # facts:     indexed by the names below
 Terms = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
 X_SEEN_ROWS, Y_SEEN_ROWS, FIRST_GUESS, IS_IDENTIFIED, CENTRE_X, SCALE_X, CENTRE_Y, SCALE_Y = range(8)
+ROUNDING = 1e-15  # values this close, relative to their size, are the same
 _RECENT_BOXES = 64
+_NARROWEST = 1e-4  # in SDs; a narrower interval is its midpoint to eight digits, and its probability would cancel
 
 
 @jit
@@ -65,18 +67,54 @@ def _stand_in(low: float, high: float) -> float:
 
 
 @jit
+def _reach(low: Floats, high: Floats) -> tuple[float, float]:
+    """A range well beyond the values that are bounded on both sides, so that a remote limit cannot spoil the guess."""
+    lowest, highest = math.inf, -math.inf
+    for i in range(len(low)):
+        is_bounded = high[i] - low[i] < math.inf
+        lowest, highest = (
+            min(lowest, low[i] if is_bounded else lowest),
+            max(highest, high[i] if is_bounded else highest),
+        )
+    margin = 5 * (highest - lowest)
+    return (lowest - margin, highest + margin) if margin > 0 else (-math.inf, math.inf)
+
+
+@jit
+def _is_yes_or_no(low: Floats, high: Floats) -> bool:
+    """Of values that are all censored: whether every limit on the left is at or below every limit on the right."""
+    left, right = -math.inf, math.inf
+    for i in range(len(low)):
+        if math.isfinite(high[i]):
+            left = max(left, high[i])
+        elif math.isfinite(low[i]):
+            right = min(right, low[i])
+    return left <= right
+
+
+@jit_inline
+def _standard(low: float, high: float, centre: float, scale: float) -> tuple[float, float]:
+    low, high = (low - centre) * (1 / scale), (high - centre) * (1 / scale)
+    return ((low + high) / 2, (low + high) / 2) if high - low < _NARROWEST else (low, high)
+
+
+@jit
 def _rough_margin(low: Floats, high: Floats) -> tuple[float, float, float]:
     """A first mean and SD, as if the censored shares had one limit each; and how censoring shrinks a correlation."""
     count = left = right = origin = total = squares = 0.0
+    lowest, highest = _reach(low, high)
     for i in range(len(low)):
         if not low[i] <= high[i]:
             raise ValueError("each value needs a lower bound that is at most its upper bound, and neither may be NaN")
         value = _stand_in(low[i], high[i])
         if math.isfinite(value):
+            value = min(highest, max(lowest, value))
             origin = origin if count else value
             count, total, squares = count + 1, total + (value - origin), squares + (value - origin) ** 2
             left, right = left + (low[i] == -math.inf), right + (high[i] == math.inf)
     spread = math.sqrt(max(0.0, squares / count - (total / count) ** 2))
+    if left + right == count and _is_yes_or_no(low, high):
+        spread *= 1e12  # the likelihood then rises with the SD for ever, towards that of a single limit
     if not spread > 0 or left + right > 0.98 * count:
         return origin + total / count, spread if spread > 0 else max(abs(origin), 1.0), 1.0
     first, second, seen = 0.0, 1 - (left + right) / count, 1 - (left + right) / count
@@ -97,7 +135,8 @@ def _varies(low: Floats, high: Floats, other_low: Floats, other_high: Floats) ->
         if math.isfinite(_stand_in(low[i], high[i])) and math.isfinite(_stand_in(other_low[i], other_high[i])):
             rows, any_seen = rows + 1, any_seen or low[i] == high[i]
             highest_low, lowest_high = max(highest_low, low[i]), min(lowest_high, high[i])
-    return rows >= 3 and (highest_low > lowest_high or (highest_low == lowest_high and not any_seen))
+    differs = highest_low - lowest_high > ROUNDING * abs(highest_low)
+    return rows >= 3 and (differs or (highest_low == lowest_high and not any_seen))
 
 
 @jit
@@ -114,8 +153,8 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Te
     between, boxes, stand_ins = np.empty((n, 4)), np.empty((n, 5)), np.empty((2, n))
     x_rows = y_rows = between_rows = box_rows = pairs = 0
     for i in range(n):
-        x0, x1 = (x_low[i] - centre_x) * (1 / scale_x), (x_high[i] - centre_x) * (1 / scale_x)
-        y0, y1 = (y_low[i] - centre_y) * (1 / scale_y), (y_high[i] - centre_y) * (1 / scale_y)
+        x0, x1 = _standard(x_low[i], x_high[i], centre_x, scale_x)
+        y0, y1 = _standard(y_low[i], y_high[i], centre_y, scale_y)
         stand_ins[0, pairs], stand_ins[1, pairs] = _stand_in(x0, x1), _stand_in(y0, y1)
         pairs += math.isfinite(stand_ins[0, pairs] + stand_ins[1, pairs])
         if x0 != x1 and y0 != y1:

@@ -38,10 +38,9 @@ def chosen(results: Results, plot: Plot, measure: str) -> pl.DataFrame:
     frame = results.contrasts if measure in CONTRAST_MEASURES else results.summary
     frame = rows_of(frame, *(plot.estimators or results.estimators))
     for column, wanted in plot.where.items():
-        texts = {level_of(value) for value in (wanted if isinstance(wanted, list) else [wanted])}
-        frame = frame.filter(
-            pl.Series([level_of(value) in texts for value in frame[column].to_list()], dtype=pl.Boolean)
-        )
+        choices = [wanted, *(wanted if isinstance(wanted, list) else [])]
+        found = [value in choices or str(value) in map(str, choices) for value in frame[column].to_list()]
+        frame = frame.filter(pl.Series(found, dtype=pl.Boolean))
         if frame.is_empty():
             raise Skip(f"no cell has {column} = {wanted}")
     if frame[measure].is_null().all():

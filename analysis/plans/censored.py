@@ -1,16 +1,15 @@
 """Barchard & Russell's question: how many people does it take, under this much censoring?"""
 
-import math
+from typing import Any
 
 import polars as pl
 
 from rhosim.analysis.findings import check_level, check_range
-from rhosim.analysis.plans.checking import Plan, simulate, simulated
-from rhosim.engine.errors import InputError
+from rhosim.analysis.plans.checking import Plan, people_for_width, simulate, simulated
 from rhosim.estimators.correlation import critical_z
 
 _FEWEST, _MOST = 20, 1_000_000
-_ROWS_SIMULATED, _ROUNDS = 3_000_000, 8
+_ROWS_SIMULATED = 3_000_000
 
 
 def censored(
@@ -22,34 +21,26 @@ def censored(
     width: float = 0.2,
     level: float = 0.95,
 ) -> Plan:
-    """The n at which the `penalized` interval has this mean width. Heavy censoring defeats formulas, so it is searched
-    for by simulation."""
+    """The n at which the `penalized` interval has this mean width, from 20 people up."""
     check_level(level)
     check_range("rho", rho, -1, 1, "()")
     check_range("width", width, 0.005, 2, "[)")
-    rows = []
-    n = float(3 + (2 * critical_z(level) * (1 - rho**2) / width) ** 2)
-    for name, shares in (
-        ("uncensored", {}),
-        ("censored", {"left_x": left_x, "right_x": right_x, "left_y": left_y, "right_y": right_y}),
-    ):
-        rate, tried = 2.0, None  # n goes as the width to the minus this power
-        for _ in range(_ROUNDS):
-            if (people := max(_FEWEST, math.ceil(n))) > _MOST:
-                raise InputError(f"an interval {width:g} wide would take more than {_MOST:,} people")
-            replicates = max(10, min(2000, _ROWS_SIMULATED // people))
-            found = simulate("censored", {"penalized": None}, replicates, level, rho=rho, n=people, **shares)
-            excess = math.log((found["width"] or 2.0) / width)
-            if abs(excess) < 0.005 or (people == _FEWEST and excess < 0):
-                break
-            if tried and abs(tried[1] - excess) > 0.03:
-                rate = max(1.0, min(6.0, math.log(people / tried[0]) / (tried[1] - excess)))
-            n, tried = people * math.exp(rate * excess), (people, excess)
-        rows.append(
-            {"design": name, "n": people}
-            | simulated(found, simulated_width="width", simulated_rmse="rmse", coverage="coverage_all")
+    for variable, left, right in (("x", left_x, right_x), ("y", left_y, right_y)):
+        check_range(f"a share of {variable}", min(left, right), 0, 1, "[)")
+        check_range(f"the share of {variable} that is censored", left + right, 0, 1, "[)")
+
+    def design(name: str, guess: float, **shares: float) -> dict[str, Any]:
+        def simulate_with(n: int) -> dict[str, Any]:
+            replicates = max(10, min(2000, _ROWS_SIMULATED // n))
+            return simulate("censored", {"penalized": None}, replicates, level, rho=rho, n=n, **shares)
+
+        n, found = people_for_width(simulate_with, guess, width, _FEWEST, _MOST)
+        return {"design": name, "n": n} | simulated(
+            found, simulated_width="width", simulated_rmse="rmse", coverage="coverage_all"
         )
-    answer = (
-        f"It takes {rows[1]['n']:,} people for an interval {width:g} wide, against {rows[0]['n']:,} without censoring."
-    )
-    return Plan(answer, pl.DataFrame(rows[::-1]))
+
+    plain = design("uncensored", 3 + (2 * critical_z(level) * (1 - rho**2) / width) ** 2)
+    needed = design("censored", plain["n"], left_x=left_x, right_x=right_x, left_y=left_y, right_y=right_y)
+    counts = [f"{'at most ' * (row['n'] == _FEWEST)}{row['n']:,}" for row in (needed, plain)]
+    answer = f"It takes {counts[0]} people for an interval {width:g} wide, against {counts[1]} without censoring."
+    return Plan(answer, pl.DataFrame([needed, plain]))

@@ -1,15 +1,20 @@
 """A plan, and the simulations that check it."""
 
+import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
 import polars as pl
 
 from rhosim.engine.definitions import Registry
+from rhosim.engine.errors import InputError
 from rhosim.engine.experiment import summary_in_memory
 from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.spec.source import from_mapping
 from rhosim.experiments.models import MODELS
+
+_ROUNDS = 10
 
 
 @dataclass(repr=False)
@@ -34,3 +39,21 @@ def simulate(
 def simulated(summary: dict[str, Any], **measures: str) -> dict[str, Any]:
     """Some measures with their MCSEs, under new names."""
     return {f"{name}{end}": summary[f"{measure}{end}"] for name, measure in measures.items() for end in ("", "_mcse")}
+
+
+def people_for_width(
+    simulate_with: Callable[[int], dict[str, Any]], guess: float, width: float, fewest: int, most: int
+) -> tuple[int, dict[str, Any]]:
+    """Search by simulation, since formulas fail near ±1 and where data say little. Returns the summary there too."""
+    rate, tried = 2.0, None  # the number of people goes as the width to the minus this power
+    for _ in range(_ROUNDS):
+        if (people := max(fewest, math.ceil(guess))) > most:
+            raise InputError(f"an interval {width:g} wide would take more than {most:,} people")
+        found = simulate_with(people)
+        excess = math.log((found["width"] or 2.0) / width)
+        if -max(0.005, 1 / people) < excess < 0.005 or (people == fewest and excess < 0):
+            break
+        if tried and abs(tried[1] - excess) > 0.03:
+            rate = max(1.0, min(6.0, math.log(people / tried[0]) / (tried[1] - excess)))
+        guess, tried = people * math.exp(rate * excess), (people, excess)
+    return people, found

@@ -41,6 +41,8 @@ def fit(fit: float, n: int, trials: int, cnr: float = 0.31, icc: float = 0.397, 
         }
         rows.append(row | simulated(found, simulated_power="rejection"))
     answer = f"Raising the fit by {gain:.4f}, to {fit + gain:.4f}, is worth one more person."
-    return Plan(
-        "No gain in fit is worth as much as one more person." if math.isnan(gain) else answer, pl.DataFrame(rows)
-    )
+    if rows[0]["predicted_power"] > 1 - 1e-6:
+        answer = "The power is 1 already, so neither more people nor a better fit is needed."
+    elif math.isnan(gain):
+        answer = "No gain in fit is worth as much as one more person."
+    return Plan(answer, pl.DataFrame(rows))

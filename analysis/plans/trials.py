@@ -8,9 +8,10 @@ from typing import Any
 import polars as pl
 
 from rhosim.analysis.findings import check_level, check_range
-from rhosim.analysis.plans.checking import Plan, simulate, simulated
+from rhosim.analysis.plans.checking import Plan, people_for_width, simulate, simulated
 from rhosim.estimators.correlation import critical_z
 from rhosim.estimators.power import people_to_detect
+from rhosim.experiments.parameters import MOST_PEOPLE
 
 USUAL_COUNTS = (5, 10, 25, 50, 100, 200)
 _WITHOUT_ERROR = 10**9  # trials
@@ -46,12 +47,11 @@ def trials(
             {"rho": rho, "trials": count, "sd_pop_1": 1, "sd_pop_2": 1, "sd_obs_1": noise**0.5, "sd_obs_2": noise**0.5},
         )
         variance = ((1 + r * r) * (1 + rho**2) - 4 * rho * r + (rho * (1 - share)) ** 2 / (count - 1)) / share**2
-        to_detect, to_measure = (
-            _to_detect(abs(r), power, level),
-            max(4, 2 + math.ceil(variance * (2 * critical_z(level) / width) ** 2)),
-        )
+        to_detect, guess = _to_detect(abs(r), power, level), 2 + variance * (2 * critical_z(level) / width) ** 2
         detected = simulate("trials", {"pearson": {"interval": "fisher"}}, 20_000, level, subjects=to_detect, **cell)
-        measured = simulate("trials", {"reml": None}, 4000, level, subjects=to_measure, **cell)
+        to_measure, measured = people_for_width(
+            lambda n: simulate("trials", {"reml": None}, 4000, level, subjects=n, **cell), guess, width, 4, MOST_PEOPLE
+        )
         row = {
             "trials": "no error" if count == _WITHOUT_ERROR else str(count),
             "reliability": round(share, 3),

@@ -49,12 +49,6 @@ class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def digest(self) -> str:
         return digest({name: sha256(source.text.encode()) for name, source in self.sources.items()})
 
-    def libraries(self) -> list[str]:
-        """The packages from elsewhere that the sources import."""
-        trees = (ast.parse(source.text) for source in self.sources.values())
-        tops = {name.partition(".")[0] for tree in trees for name in _imported_names(tree, "")}
-        return sorted(tops - {"rhosim", *self.sources, *sys.stdlib_module_names})
-
     def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
         if (source := self.sources.get(name)) is None:
             return None
@@ -75,7 +69,7 @@ def read_bundle(plugins: Sequence[Path]) -> Bundle:
             return
         sources[name], tree = _read_source(path)
         package = name if sources[name].is_package else name.rpartition(".")[0]
-        for imported in _imported_names(tree, package):
+        for imported in imported_names(tree, package):
             if (found := _local_module(imported, root)) is not None:
                 add(imported, found, root)
 
@@ -94,7 +88,7 @@ def _read_source(path: Path) -> tuple[Source, ast.AST]:
         raise InputError(f"{path}{line}: this is not valid Python: {getattr(error, 'msg', error)}") from None
 
 
-def _imported_names(tree: ast.AST, package: str) -> Iterator[str]:
+def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
     """Every module that the import statements could mean, parents first."""
     for node in ast.walk(tree):
         names = []

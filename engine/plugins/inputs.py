@@ -1,5 +1,6 @@
 """What a plugin's results depend on besides its own source: the files that it reads and the packages it imports."""
 
+import ast
 import contextlib
 import functools
 import importlib.metadata
@@ -7,14 +8,30 @@ import importlib.util
 import os
 import site
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
 from rhosim.engine.files import read_bytes, sha256
+from rhosim.engine.plugins.bundle import Bundle, imported_names
 from rhosim.engine.streams import digest
 
 _watchers: list[set[Path]] = []
+_DATA = (
+    ".csv",
+    ".tsv",
+    ".parquet",
+    ".feather",
+    ".arrow",
+    ".xlsx",
+    ".xls",
+    ".npy",
+    ".npz",
+    ".h5",
+    ".sav",
+    ".dta",
+    ".py",
+)
 _NOT_DATA = (".py", ".pyc", ".nbi", ".nbc")
 
 
@@ -38,16 +55,35 @@ def files_read() -> Iterator[set[Path]]:
         }
 
 
-def package_version(name: str) -> str:
-    """An installed package's version, or a hash of the sources of one that its author may be editing."""
-    found = importlib.util.find_spec(name) if name != "__main__" else None
-    if found and found.origin and not _is_installed(origin := Path(found.origin)) and origin.is_file():
-        paths = sorted(origin.parent.rglob("*.py")) if found.submodule_search_locations else [origin]
-        return digest([sha256(read_bytes(path)) for path in paths])
-    try:
-        return importlib.metadata.version(name)
-    except importlib.metadata.PackageNotFoundError:
-        return " ".join(map(importlib.metadata.version, importlib.metadata.packages_distributions().get(name, [])))
+def input_digests(bundle: Bundle, opened: set[Path], values: Iterable[Any]) -> list[str]:
+    """`opened` are the files seen to be read. Compiled code reads unseen, so a data file also counts if it is named,
+    in the sources or among the `values` of arguments."""
+    trees = [ast.parse(source.text) for source in bundle.sources.values()]
+    literals = [node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
+    names = {
+        v for v in (*literals, *values) if isinstance(v, Path) or (isinstance(v, str) and v.lower().endswith(_DATA))
+    }
+    folders = {Path.cwd(), *(Path(source.path).parent for source in bundle.sources.values())}
+    named = {folder / name for name in names for folder in folders if os.path.isfile(folder / name)}  # noqa: PTH113
+    files = sorted({sha256(read_bytes(path)) for path in opened | named})
+    return [*files, *_package_versions(trees, {"rhosim", "__main__", *bundle.sources, *sys.stdlib_module_names})]
+
+
+def _package_versions(trees: list[ast.Module], seen: set[str]) -> Iterator[str]:
+    """An installed package's version. Of one that its author may be editing: its sources, and what they import."""
+    for name in sorted({name.partition(".")[0] for tree in trees for name in imported_names(tree, "")} - seen):
+        seen.add(name)
+        found = importlib.util.find_spec(name)
+        if found and found.origin and not _is_installed(origin := Path(found.origin)) and origin.is_file():
+            paths = sorted(origin.parent.rglob("*.py")) if found.submodule_search_locations else [origin]
+            yield digest([sha256(content) for content in map(read_bytes, paths)])
+            with contextlib.suppress(SyntaxError, ValueError):
+                yield from _package_versions([ast.parse(read_bytes(path)) for path in paths], seen)
+        elif found:
+            try:
+                yield importlib.metadata.version(name)
+            except importlib.metadata.PackageNotFoundError:
+                yield from map(importlib.metadata.version, importlib.metadata.packages_distributions().get(name, []))
 
 
 def _is_installed(path: Path) -> bool:

@@ -1,5 +1,6 @@
 """Trying a user's model before the run, to learn the names of its data."""
 
+import copy
 import dataclasses
 import warnings
 from collections.abc import Iterable, Mapping
@@ -15,11 +16,11 @@ def probed(model: Model, cells: Iterable[Cell]) -> Model:
     (step,), failure = model.steps, ""
     for attempt, cell in enumerate(cells):
         draws = Draws("probe", attempt, model.block_size)
-        supplied = {"rng": draws.generator("probe"), "draws": draws, "size": model.block_size} | cell
+        supplied = {"rng": draws.generator("probe"), "draws": draws, "size": model.block_size} | copy.deepcopy(cell)
         try:
             with warnings.catch_warnings(action="ignore"):
                 data = step.function(**{name: supplied[name] for name in step.arguments})
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             failure = failure or users_traceback(error)
             continue
         if not (hasattr(data, "keys") and all(isinstance(name, str) for name in data.keys())):  # noqa: SIM118

@@ -94,10 +94,10 @@ def read_design(checker: Checker, given: dict[str, Any], own: Arguments, others:
         for name in factor.columns():
             if name in RESULT_COLUMNS or name.startswith("_"):
                 checker.refuse(("design", factor.name), f"'{name}' names a column of the results; rename it")
-            if name in ("level", "null_value"):
-                checker.refuse(("design", factor.name), f"'{name}' is a key of the spec itself; rename it")
             if setters.setdefault(name, factor.name) != factor.name:
                 checker.refuse(("design", factor.name), f"'{name}' is set by the factor '{setters[name]}' too")
+    for name in {"level", "null_value"} & own.keys():
+        checker.refuse(("model",), f"its parameter '{name}' is named like a key of the spec itself; rename it")
     for name in own:
         if name not in setters and name not in defaults:
             hint = "".join(getattr(own[name].annotation, "__metadata__", ())[-1:]) if _has_hint(own[name]) else ""
@@ -178,6 +178,8 @@ def _fill_in_defaults(checker: Checker, factor: Factor, arguments: Arguments) ->
 
 
 def _cell_text(value: Any) -> str:
+    if isinstance(value, list) and any(isinstance(item, DataFile) for item in value):
+        value = list(map(_cell_text, value))
     return value.name if isinstance(value, DataFile) else value if isinstance(value, str) else canonical(value)
 
 

@@ -3,15 +3,16 @@
 import contextlib
 from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from rhosim.engine.definitions import Model, Registry, Step
 from rhosim.engine.errors import InputError, nearest
-from rhosim.engine.files import read_bytes, sha256
+from rhosim.engine.measures import CONTRAST_MEASURES
 from rhosim.engine.plugins import decorators
 from rhosim.engine.plugins.bundle import Bundle, read_bundle
-from rhosim.engine.plugins.inputs import files_read, package_version
+from rhosim.engine.plugins.inputs import files_read, input_digests
 from rhosim.engine.plugins.loading import Definitions, load
 from rhosim.engine.plugins.probe import probed
 from rhosim.engine.program import Cell, Graph, Program, usable
@@ -74,8 +75,7 @@ def resolve(spec: Spec, registry: Registry) -> Study:
             for problem in error.problems:
                 checker.refuse(("figures", index), problem)
     spec.document.refuse_if_wrong()
-    opened |= set(_files_named(bundle, design, program)) if bundle.sources else set()
-    inputs = [*sorted(sha256(read_bytes(path)) for path in opened), *map(package_version, bundle.libraries())]
+    inputs = input_digests(bundle, opened, _argument_values(design, program)) if bundle.sources else []
     plain = spec.with_absolute_paths(checker.paths)
     return Study(spec.name, plain, bool(spec.changed), settings, design, model, program, bundle, inputs)
 
@@ -154,6 +154,10 @@ def _check_truth(checker: Checker, program: Program, design: Design) -> None:
             checker.refuse(("model",), f"its truth '{source}' is not a parameter; {nearest(source, names)}")
             return
     try:
+        for position, factor in enumerate(design.factors):
+            if any(source in factor.parameters for source in program.truth.values()):
+                for cell in np.unique(design.cells[:, position], return_index=True)[1].tolist():
+                    Graph(program, "").truth(design.parameters(cell))
         Graph(program, "").truth(design.parameters(0))
     except (TypeError, ValueError):
         checker.refuse(("model",), "its truth must be a number, or a mapping from estimands to numbers")
@@ -164,6 +168,9 @@ def _check_references(checker: Checker, settings: Settings, design: Design, labe
         checker.refuse(
             ("baseline",), f"'{settings.baseline}' is not in `estimators`; {nearest(settings.baseline, labels)}"
         )
+    for target in settings.until:
+        if target.removesuffix("_mcse") in CONTRAST_MEASURES and not settings.baseline:
+            checker.refuse(("replicates", "until", target), "a contrast needs a `baseline`")
     known = [*(name for factor in design.factors for name in factor.columns()), *design.defaults]
     for index, name in enumerate(settings.common_draws):
         if name not in known:
@@ -172,12 +179,9 @@ def _check_references(checker: Checker, settings: Settings, design: Design, labe
         checker.refuse(("design",), f"its cells times its estimators are over the limit of {MOST_SERIES:,}")
 
 
-def _files_named(bundle: Bundle, design: Design, program: Program) -> Iterator[Path]:
-    """Files whose names reach a plugin as text. It may open them in compiled code, where no one sees."""
-    levels = [*(level for factor in design.factors for level in factor.levels), design.defaults]
-    values = (value for named in (*levels, *(e.options for e in program.estimators)) for value in named.values())
-    for text in {value for value in values if isinstance(value, str)}:
-        for path in {Path(text).absolute(), *(Path(source.path).parent / text for source in bundle.sources.values())}:
-            with contextlib.suppress(OSError, ValueError):
-                if path.is_file():
-                    yield path
+def _argument_values(design: Design, program: Program) -> Iterator[Any]:
+    defaults = (
+        {name: a.default for name, a in one.step.arguments.items()} | {**one.options} for one in program.estimators
+    )
+    for named in (*(level for factor in design.factors for level in factor.levels), design.defaults, *defaults):
+        yield from named.values()

@@ -141,4 +141,7 @@ class Study:
         return self._plugin_code[self._from_session(step)] if step.users else step.function.__module__
 
     def _identity(self, estimator: Estimator) -> str:
-        return digest(estimator.step.name, self._code(estimator.step), estimator.changed_options)
+        # An option at its default still matters where it overrides the design.
+        in_design = self.design.parameters(0)
+        overriding = {name: value for name, value in estimator.options.items() if name in in_design}
+        return digest(estimator.step.name, self._code(estimator.step), estimator.changed_options | overriding)

@@ -41,8 +41,10 @@ class Checker:
 
     def check(self, value: Any, annotation: Any, place: Place) -> Any:
         """The value as its type, or BAD."""
-        if Path in (annotation, *typing.get_args(annotation)) and isinstance(value, str):
+        if Path in (annotation, *typing.get_args(annotation)) and annotation != list[Path] and isinstance(value, str):
             return self._data_file(value, place)
+        if annotation == list[Path] and isinstance(value, list):
+            return [self.check(item, Path, (*place, index)) for index, item in enumerate(value)]
         if isinstance(value, int) and abs(value) > _LARGEST_WHOLE and place != ("seed",):
             return self.refuse(place, f"{value} is too large")
         if (adapter := _adapter(annotation)) is None:

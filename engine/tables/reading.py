@@ -16,6 +16,7 @@ MOST_TITLE_ROWS, MOST_COLUMNS = 100, 50_000
 _SEPARATORS = "\t;,| "
 _USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "mac_roman"]
 _NUMERIC = re.compile(r"\s*[<>≤≥]?=?\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*")
+_FOOTER_ROWS, _TOTAL = 4, r"(?i)^\s*((?:grand )?(?:totals?|sum|mean|average):?)\s*$"
 _PLAIN = Format()
 
 
@@ -53,22 +54,29 @@ def finished(table: Table, wanted: Sequence[str], format: Format) -> Table:
     columns = [Column(name, values.filter(filled), text.filter(filled)) for name, values, text in table.columns]
     if not filled.any():
         raise InputError(f"{table.name}: there are no rows of data")
+    for name, _, text in columns:
+        word = text.tail(_FOOTER_ROWS).str.extract(_TOTAL).drop_nulls().first()
+        if word and len(text) > 3 and (rows := text.str.strip_chars() == word).sum() == 1:
+            row = table.rows[filled][rows.arg_max()]
+            raise InputError(
+                f"{table.name}: row {row}, column '{name}': {word!r} marks a summary, not data; delete that row"
+            )
     empty = int((~filled[: np.flatnonzero(filled)[-1]]).sum())
     return Table(table.name, columns, table.rows[filled], format, wanted, empty, table.point_may_group)
 
 
 def _header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
-    """The merit and position of the best header: it names what is wanted, and is wide and not numeric."""
+    """The position of the best header, after how many wanted columns it names and how many it has."""
 
-    def merit(row: Sequence[str]) -> tuple[int, int]:
+    def merit(position: int) -> tuple[int, bool, int]:
+        row, following = rows[position], next((row for row in rows[position + 1 :] if any(row)), ())
         named = sum(any(same_name(cell, name) for cell in row) for name in wanted)
         is_text = not all(_NUMERIC.fullmatch(cell) for cell in row if cell.strip())
-        return named, sum(bool(cell.strip()) for cell in row) * is_text
+        return named, named > 1 and len(row) == len(following), sum(bool(cell.strip()) for cell in row) * is_text
 
-    merits = [merit(row) for row in rows]
-    most_named = max((named for named, _ in merits), default=0)
-    best = max(range(len(rows)), key=lambda i: (merits[i][0], 0 if most_named > 1 else merits[i][1], -i), default=0)
-    return merits[best] if rows else (0, 0), best
+    merits = [merit(position) for position in range(len(rows))] or [(0, False, 0)]
+    best = max(range(len(merits)), key=lambda i: (*merits[i][:2], merits[i][2] * (merits[i][0] < 2), -i))
+    return (merits[best][0], merits[best][2]), best
 
 
 def _delimited(path: Path, content: bytes, wanted: Sequence[str], encoding: str | None) -> Table:
@@ -82,32 +90,51 @@ def _delimited(path: Path, content: bytes, wanted: Sequence[str], encoding: str 
         )
     *lines, rest = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n", MOST_TITLE_ROWS)
     lines, rest = (lines, rest) if len(lines) == MOST_TITLE_ROWS else ([*lines, rest], "")
-    headers = {}
-    for separator in _SEPARATORS:
-        rows = [next(csv.reader([line], delimiter=separator, skipinitialspace=True), []) for line in lines]
-        (named, width), position = _header_row(rows, wanted)
-        fitting = sum(len(row) == len(rows[position]) for row in rows[position:]) if width > 1 else 0
-        headers[separator] = (named, fitting * (separator != " " or named > 1), width > 1), position, rows[position]
-    separator = max(headers, key=lambda mark: headers[mark][0])
-    _, position, names = headers[separator]
+    separator, names, header_end = _layout(lines, wanted)
     if len(names) > MOST_COLUMNS:
         raise InputError(f"{path}: it has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}")
-    body = "\n".join([*lines[position + 1 :], rest])
+    body = "\n".join(["", *lines[header_end:], rest])
     if separator == " ":
         body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
     elif f'{separator} "' in body:
         body = body.replace(f'{separator} "', f'{separator}"')
+    quote = '"' if f'{separator}"' in body or '\n"' in body else None  # an inch mark within a cell opens nothing
     # Two columns to spare show up a row with too many cells, as when an unquoted number holds the separator.
     header = separator.join(f"c{index}" for index in range(len(names) + 2))
     frame = pl.read_csv(
-        f"{header}\n{body}".encode(), separator=separator, infer_schema=False, truncate_ragged_lines=True
+        (header + body).encode(), separator=separator, quote_char=quote, infer_schema=False, truncate_ragged_lines=True
     )
-    columns = [column_of(name.strip(), cells) for name, cells in zip(names, frame, strict=False)]
-    table = Table(str(path), columns, np.arange(len(frame)) + position + 2, point_may_group=separator == ";")
+    columns = [column_of(" ".join(name.split()), cells) for name, cells in zip(names, frame, strict=False)]
+    table = Table(str(path), columns, np.arange(len(frame)) + header_end + 1, point_may_group=separator == ";")
     for spare in frame[:, len(names) :]:
         problem = f"lies beyond the header's {len(names)} columns; quote any value that holds {separator!r}"
         table.refuse(spare.str.strip_chars() != "", f"after {names[-1]}", spare, problem)
+    if separator == " ":
+        short = columns[0].text.is_not_null() & columns[-1].text.is_null()
+        table.refuse(short, names[-1], None, "the row is short, so it is unclear which value is missing; write NA")
+    for name, _, cells in columns if quote else ():
+        whole_row = cells.str.contains(rf"^\n(.*[{separator}]){{{min(20, len(names) - 1)}}}")
+        table.refuse(whole_row, name, cells, "a lone quotation mark has swallowed the rows below it")
     return table
+
+
+def _layout(lines: list[str], wanted: Sequence[str]) -> tuple[str, list[str], int]:
+    """The separator under which a header is best, its names, and the number of lines up to its end."""
+    layouts = []
+    for separator in _SEPARATORS:
+        reader = csv.reader((f"{line.strip(' ')}\n" for line in lines), delimiter=separator, skipinitialspace=True)
+        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
+        (named, width), position = _header_row(rows, wanted)
+        names, widths = rows[position], [len(row) for row in rows[position + 1 :] if row]
+        if (
+            separator in " \t"
+            and set(widths) == {len(names) + 1}
+            and all(row[-1] for row in rows[position + 1 :] if row)
+        ):
+            names = ["", *names]  # R writes no name above its row names
+        fitting = widths.count(len(names)) * (width > 1 and (separator != " " or named > 1))
+        layouts.append(((named, fitting, width > 1), (separator, names, ends[position])))
+    return max(layouts, key=lambda layout: layout[0])[1]
 
 
 def _workbook(path: Path, content: bytes, wanted: Sequence[str], sheet: str | None) -> Table:

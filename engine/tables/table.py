@@ -54,19 +54,23 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns if column.name]
 
-    def column(self, name: str) -> Column:
-        """The column, with null in every cell that says it is missing."""
+    def as_written(self, name: str) -> Column:
         found = [c for c in self.columns if c.name == name] or [c for c in self.columns if same_name(c.name, name)]
         if not found:
             raise InputError(f"{self.name}: there is no column '{name}'; {nearest(name, self.names)}")
         if len(found) > 1:
             raise InputError(f"{self.name}: {len(found)} columns are called '{name}'; rename all but one")
-        words = [*MISSING_WORDS, *(word.strip().lower() for word in self.format.na)]
-        codes = pl.Series(words).str.replace(",", ".").cast(pl.Float64, strict=False).drop_nulls().drop_nans().to_list()
-        values, text = found[0].values.fill_nan(None), found[0].text.str.strip_chars()
-        coded = text.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False).is_in(codes) if codes else False
-        is_missing = (text.str.to_lowercase().is_in(words) | coded).fill_null(True)
-        return Column(found[0].name, values.set(values.is_in(codes).fill_null(False), None), text.set(is_missing, None))
+        return found[0]
+
+    def column(self, name: str) -> Column:
+        """The column, with null in every cell that says it is missing."""
+        column, further = self.as_written(name), self.format.na
+        is_missing = matching(column, [*MISSING_WORDS, *([further] if isinstance(further, str) else further)])
+        return Column(
+            column.name,
+            column.values.fill_nan(None).set(is_missing, None),
+            column.text.str.strip_chars().set(is_missing, None),
+        )
 
     def labels(self, name: str) -> pl.Series:
         _, values, text = self.column(name)
@@ -80,7 +84,7 @@ class Table:
         """`shown` holds the cells as written, where `column` holds only their numeric part."""
         text, shown = column.text, column.text if shown is None else shown
         numbers = text.cast(pl.Float64, strict=False)
-        if self.point_may_group or self.format.decimal == "," or numbers.null_count() > text.null_count():
+        if self._may_have_grouped_digits or numbers.null_count() > text.null_count():
             group = "," if self._decimal_mark == "." else "."
             grouped = rf"^[-+]?[1-9]\d{{0,2}}([{group}\s'’]\d{{3}})+([{self._decimal_mark}]\d*)?$"
             text = text.str.replace_all("[−–]", "-")
@@ -89,7 +93,9 @@ class Table:
             )
             text = text.str.replace(group, "?", literal=True).str.replace(",", ".", literal=True)
             numbers = text.cast(pl.Float64, strict=False)
-        self.refuse(text.is_not_null() & numbers.is_null(), column.name, shown, f"is not a number; {advice}")
+        if (unread := text.is_not_null() & numbers.is_null()).any():
+            advice += "; if it is garbled, name the file's --encoding" * (not shown.filter(unread)[0].isascii())
+            self.refuse(unread, column.name, shown, f"is not a number; {advice}")
         numbers = numbers.fill_null(column.values)
         self.refuse(
             numbers.abs() > 1e100, column.name, shown.fill_null(numbers.cast(pl.String)), "is infinite or too large"
@@ -111,6 +117,11 @@ class Table:
         if problems:
             more = len(indices) - len(problems)
             raise InputError(*problems, *([f"... and {more:,} more in that column"] if more else []))
+
+    @functools.cached_property
+    def _may_have_grouped_digits(self) -> bool:
+        commas = (self.as_written(name).text.str.contains(",", literal=True).any() for name in self.wanted)
+        return self.point_may_group or self.format.decimal == "," or any(commas)
 
     @functools.cached_property
     def _decimal_mark(self) -> str:
@@ -135,6 +146,22 @@ class Table:
         return "."
 
 
+def matching(column: Column, words: Sequence[str]) -> pl.Series:
+    """Which cells hold one of the words, in any case; or, if a word is a number, that number however it is written."""
+    texts, cells = (
+        pl.Series([str(word).strip().lower() for word in words], dtype=pl.String),
+        column.text.str.strip_chars(),
+    )
+    found = cells.str.to_lowercase().is_in(texts.to_list()).fill_null(False)
+    if codes := _as_numbers(texts).drop_nulls().drop_nans().to_list():
+        found |= _as_numbers(cells).fill_null(column.values).is_in(codes).fill_null(False)
+    return found
+
+
+def _as_numbers(texts: pl.Series) -> pl.Series:
+    return texts.str.replace(",", ".", literal=True).cast(pl.Float64, strict=False)
+
+
 def same_name(first: str, second: str) -> bool:
     return " ".join(first.split()).casefold() == " ".join(second.split()).casefold()
 
@@ -142,6 +169,10 @@ def same_name(first: str, second: str) -> bool:
 def column_of(name: str, cells: pl.Series) -> Column:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
+    if cells.dtype.is_temporal():
+        cells = cells.dt.to_string()
+    if cells.dtype == pl.Float32:  # as written, so that 0.7 still equals a ceiling of 0.7
+        cells = cells.cast(pl.String).cast(pl.Float64)
     if (cells.dtype.is_numeric() or cells.dtype == pl.Boolean) and not (
         cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() > 2**53).any()  # long identifiers stay apart as text
     ):

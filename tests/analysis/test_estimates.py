@@ -218,3 +218,34 @@ def test_an_output_never_replaces_the_data(command, tmp_path):
     path = write(tmp_path / "studies.csv", "r,n\n0.1,50\n0.3,60\n")
     assert command("estimate", "meta", path, "--studies", "studies.csv").status == 2
     assert path.read_text().startswith("r,n")
+
+
+def test_scales_words_and_remote_limits_give_the_fit_of_plain_bounds():
+    x, y = np.random.default_rng(5).normal(size=(2, 300)).cumsum(axis=0)
+
+    def fitted(*data, **options):
+        return estimate.censored(*data, **options)["ml"]["estimate"] + 0  # None would equal None
+
+    def of_bounds(low, high):
+        return pytest.approx(fitted(y=y, bounds={"x": (low, high)}), abs=1e-6)
+
+    clipped, likert = np.clip(x, -0.3, 0.7), np.clip(x.round(), -1, 1)
+    expected = of_bounds(np.where(x < -0.3, -np.inf, clipped), np.where(x > 0.7, np.inf, clipped))
+    assert fitted(clipped.astype("f4"), y, floor={"x": -0.3}, ceiling={"x": 0.7}) == expected
+    text = ["None" if value < -0.3 else "9,0" if value > 0.7 else str(value).replace(".", ",") for value in x]
+    assert fitted(text, y, words={"none": "<-0.300", "9": ">0,7"}) == expected
+    expected = of_bounds(np.where(likert < 0, -np.inf, likert - 0.5), np.where(likert > 0, np.inf, likert + 0.5))
+    assert fitted(likert, y, floor={"x": -1}, ceiling={"x": 1}, step={"x": 1}) == expected
+    assert fitted(1.0 * (x > 0), y, floor={"x": 0}, ceiling={"x": 1}) == of_bounds(
+        np.where(x > 0, 0, -np.inf), np.where(x > 0, np.inf, 0)
+    )
+    assert fitted(x, y) == of_bounds(x, x + np.geomspace(1e-15, 1e-6, 300))
+    assert fitted(["<1e7", *x[1:]], y) == pytest.approx(fitted([None, *x[1:]], y), abs=1e-7)
+
+
+def test_pandas_data_that_may_be_paired_wrongly_are_refused():
+    frame = pd.DataFrame({"x": [1, 2, 4, 3], "y": [2, 1, 5, 7], "wait": pd.to_timedelta([1, 2, 3, 4], "s")})
+    assert estimate.missing(pl.from_pandas(frame)).rows == estimate.missing(frame).rows
+    for data in ((frame["x"], frame["y"][::-1]), (frame[["x", "y", "y"]],), (frame, "x", "X")):
+        with pytest.raises(rhosim.InputError):
+            estimate.missing(*data)

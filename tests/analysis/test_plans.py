@@ -27,6 +27,10 @@ def test_people_against_trials_gives_hainess_55_and_13():
     assert designs["simulated_width"].to_list() == pytest.approx([0.15, 0.15], rel=0.02)
 
 
+def test_the_people_for_a_width_hold_near_one_where_the_formula_fails():
+    assert plan.trials(0.95, 0.5, counts=[10]).designs["simulated_width"][0] == pytest.approx(0.3, rel=0.02)
+
+
 def test_the_n_under_censoring_gives_the_width_in_a_fresh_simulation(run):
     censored, plain = plan.censored(0.3, left_x=0.5, left_y=0.5, width=0.3).designs["n"]
     assert plain == pytest.approx(3 + (2 * 1.96 * 0.91 / 0.3) ** 2, rel=0.05)  # Fisher's z

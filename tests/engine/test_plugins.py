@@ -208,3 +208,83 @@ def test_the_design_may_vary_an_option_and_then_the_data_stay_the_same(run):
 
     once, thrice = run(spec(scaled, design={"rho": 0.5, "n": 4, "factor": [1, 3]})).summary["mean"]
     assert thrice == pytest.approx(3 * once)
+
+
+@pytest.mark.parametrize(
+    ("reading", "name", "text"),
+    [
+        ("import polars\nBONUS = polars.read_csv(HERE / 'table.csv').item()", "table.csv", "bonus\n0"),
+        ("import runpy\nBONUS = runpy.run_path(HERE / 'constants.py')['A']", "constants.py", "A = 0"),
+    ],
+)
+def test_a_file_read_where_python_does_not_see_it_is_never_stale(run, study, reading, name, text):
+    plugin, data = study.with_name("plugin.py"), write(study.with_name(name), text)
+    plugin.write_text(
+        plugin.read_text().replace("@rhosim.model", f"HERE = Path(__file__).parent\n{reading}\n@rhosim.model")
+    )
+    before = run(study, "out").summary["mean"]
+    data.write_text(text.replace("0", "7"))
+    assert (run(study, "out").summary["mean"] - before).to_list() == pytest.approx([7, 7])
+
+
+def test_an_edit_deep_in_a_users_own_library_changes_the_keys(study, tmp_path, monkeypatch):
+    write(tmp_path / "library" / "my_outer.py", "import my_inner")
+    inner = write(tmp_path / "library" / "my_inner.py", "A = 0")
+    monkeypatch.syspath_prepend(inner.parent)
+    write(study.with_name("helper.py"), "import my_outer\nOFFSET = 0")
+    before = rhosim.check(study).estimator_keys
+    assert rhosim.check(study).estimator_keys == before
+    inner.write_text("A = 7")
+    assert rhosim.check(study).estimator_keys != before
+
+
+def test_an_option_that_overrides_the_design_keeps_its_own_parts(run):
+    estimators = {"varied": {"use": "anderson"}, "fixed": {"use": "anderson", "ddof": 1}}
+    first = SMALL | {"design": {"rho": 0.5, "n_xy": 6, "n_x": 20, "ddof": 0}, "estimators": estimators, "baseline": ""}
+    second = first | {"estimators": dict(reversed(estimators.items()))}
+    run(first, "out")
+    assert_same_results(run(second, "out"), run(second))
+
+
+def test_a_model_may_reuse_its_arrays_and_change_its_arguments(run):
+    buffer = np.empty(3)
+
+    @rhosim.model
+    def thrifty(rng, weights: list[float]):
+        weights.insert(0, 1.0)
+        return {"x": rng.standard_normal(out=buffer), "groups": [np.ones(2), np.ones(len(weights))]}
+
+    @rhosim.estimator
+    def summaries(x, groups, scale=np.ones(2)):  # noqa: B008
+        return {"mean": scale[0] * x.mean(), "size": len(groups[1])}
+
+    study = spec({"s": {"use": summaries, "scale": [2, 2]}}, model=thrifty, design={"weights": [[0.2, 0.3]]})
+    mean, size = run(study).summary.rows(named=True)
+    assert (mean["weights"], size["max"]) == ([0.2, 0.3], 3)
+    assert_within_mcse(mean["sd"], 2 / 3**0.5, mean["sd_mcse"])
+    assert rhosim.replay(study).rows().count().row(0) == (3, 2, 3)
+
+
+def test_rare_troubles_stay_with_their_replicates(run):
+    @rhosim.model(truth="rho")
+    def shaky(rng, rho):
+        if (x := rng.normal()) > 2:
+            raise SystemExit("too large")
+        return {"x": x}
+
+    @rhosim.estimator(block=True)
+    def jittered(x, rng):
+        return x + rng.normal(size=len(x))
+
+    @rhosim.estimator
+    def named(x):
+        return {"a": rhosim.Estimate(x, status="slow" if x > 1 else None)} if x > 0 else np.nan
+
+    results = run(spec(jittered, named, model=shaky, design={"rho": [0.0, None]}))
+    for cell, failures in zip(results.summary.partition_by("rho"), results.failures.partition_by("rho"), strict=True):
+        counts = dict(failures.filter(estimator="named").select("reason", "replicates").rows())
+        assert cell["estimand"].to_list() == ["rho", "a"] and 0 < counts["status: slow"] < 100
+        assert cell["failed"].to_list() == [
+            counts["SystemExit: too large"],
+            sum(counts.values()) - counts["status: slow"],
+        ]

@@ -41,6 +41,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [
         ("n_xy: 25", "n_xy: 25\n  bias: {a: {n_x: 1}}", "'bias' names a column of the results"),
         ("1e3", "0", "must be at least 1"),
         ("1e3", "{until: {rmse: 1e-3}, max: 1e4}", "did you mean 'rmse_mcse'?"),
+        ("1e3", "{until: {rmse_diff_mcse: 1e-3}, max: 1e4}", "a contrast needs a `baseline`"),
         ("1e3", "1e3\nbaseline: person", "did you mean 'pearson'?"),
         ("1e3", "1e3\ncommon_draws: [nx]", "did you mean 'n_x'?"),
         ("1e3", "1e3\nexclude: [{rho: 0.3}]", "0.3 is not a level of rho"),

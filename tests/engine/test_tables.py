@@ -27,6 +27,11 @@ def numbers(path, **options):
         CLEAN.replace(",", ", "),
         CLEAN.replace(",,", ",NA,").replace(",", "   "),
         GERMAN,
+        GERMAN.replace(";", "\t").replace("1234", "1.234"),
+        '"Date\n(UTC), local",' + CLEAN.rstrip().replace("\n", "\n9,"),
+        CLEAN.replace(",a", ',5" pipe'),
+        '"größe" "y"\n"1" 1.5 -20\n"2" 0.25 NA\n"3" 1234.5 3e-12\n',
+        "Table 1: größe and y\n" + CLEAN.replace(",,", ",NA,").replace(",", " "),
         "sep=;\n" + GERMAN.replace("1234", "1.234"),
         CLEAN.replace("1234.5", '"1,234.5"').replace("-20", "−20"),
         CLEAN.replace("1.5", '"1,5"').replace("0.25", '"0,25"').replace("1234.5", '"1 234,5"'),
@@ -78,6 +83,9 @@ def test_binary_formats(tmp_path, kind):
         ("größe,y,y\n1,2,3\n", "2 columns are called 'y'"),
         ("grösse2,y\n1,2\n", "did you mean 'grösse2'"),
         ("größe,y\n", "no rows of data"),
+        ("id größe y\n1   1.5   2\n2         3\n", "row 3.*the row is short"),
+        ('größe,y,note\n1,2,"\n3,5,wet\n4,4,"\n', "row 2.*lone quotation mark"),
+        ("id,größe,y\na,1,2\nb,2,1\nc,3,5\n\nTotal,6,8\n", "row 6.*marks a summary"),
         ("", "empty"),
         (b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR\0\0\1", "not a text"),
         (b"PK\x03\x04 cut off", "cannot be read as a table"),
@@ -93,3 +101,8 @@ def test_options_settle_it(tmp_path):
     (tmp_path / "data.csv").write_text("größe;y\n1,234;-99,0\n5;?\n", encoding="cp850")
     found = numbers(tmp_path / "data.csv", decimal=",", na=["-99", "?"], encoding="cp850")
     np.testing.assert_array_equal(found, [[1.234, 5], [np.nan, np.nan]])
+
+
+def test_one_columns_decimal_comma_tells_how_to_read_anothers_points(tmp_path):
+    (tmp_path / "data.tsv").write_text("größe\ty\n1.234\t0,5\n987\t-99\n", encoding="utf-8")
+    np.testing.assert_array_equal(numbers(tmp_path / "data.tsv", na="-99"), [[1234, 987], [0.5, np.nan]])
