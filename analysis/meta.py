@@ -51,7 +51,6 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
         ),
     ]
     studies = pl.DataFrame({"row": table.rows[used], "r": rs, "n": ns} | _shrunken(z, variances, reml, level))
-    rows[0]["studies"] = studies.to_dicts()
     skipped = ", ".join(map(str, table.rows[~used][:10].tolist()))
     read = what_was_read(
         table,

@@ -78,7 +78,8 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
     """With JSON, the rest goes to standard error."""
     say(findings.read, aside=as_json)
     if as_json:
-        print(json.dumps(findings.rows, allow_nan=False))
+        studies = {"studies": findings.table("studies").to_dicts()} if "studies" in findings.tables else {}
+        print(json.dumps([findings.rows[0] | studies, *findings.rows[1:]], allow_nan=False))
     elif "matrix" in findings.tables:
         for name, title in (("matrix", "Penalised correlations"), ("nearest", "The nearest valid matrix")):
             if name in findings.tables:

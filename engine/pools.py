@@ -18,6 +18,7 @@ from rhosim.engine.workers import start_worker
 
 RETRIES = 2
 MOST_JOBS = 1024
+_LONGEST_QUEUE = 5  # tasks for each worker
 
 
 def worker_count(jobs: int | None) -> int:
@@ -48,7 +49,7 @@ class Pool:
         self.study, self.workers = study, workers
 
     def run(self, tasks: Iterable[list[Piece]]) -> Iterator[Report]:
-        """Report on the tasks. If a worker dies, those under way are settled and the others left for a later call."""
+        """Report on the tasks, or on the first of them: some are left for a later call if a worker dies."""
         under_way: dict[int, list[Piece]] = {}
         try:
             yield from self._dispatch(tasks, under_way)
@@ -74,6 +75,9 @@ class Pool:
     def _dispatch(self, tasks: Iterable[list[Piece]], under_way: dict[int, list[Piece]]) -> Iterator[Report]:
         def calls() -> Iterator[Any]:
             for number, task in enumerate(tasks):
+                # joblib sends more whether or not reports are taken, and kept replicates can outrun the disk.
+                if self.study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * self.workers:
+                    return
                 under_way[number] = task
                 yield joblib.delayed(run_task)(self.study.shipment, pickle.dumps(task), number)
 

@@ -136,7 +136,7 @@ class Window:
     def _run_rows(self, node: Node, outcome: Outcome | None) -> list[Any]:
         """Call a step for each replicate. An exception is noted in `outcome`, where there is one to note it in."""
         function, results = node.function, []
-        names = list(node.step.arguments)
+        names = sorted(node.step.arguments, key=lambda name: node.step.jit and name != "rng")
         by_name = any(argument.kind is argument.KEYWORD_ONLY for argument in node.step.arguments.values())
         heard = self._warnings[node] = []
         columns = [self._column(node, name) for name in names]

@@ -37,6 +37,7 @@ def held(rng: np.random.Generator) -> Any:
 
 @functools.lru_cache(maxsize=256)
 def compiled(step: Step) -> Callable[..., Any]:
+    """It takes its `rng` first, and `held`: inside a tuple of arguments, Numba would take long to recognise that."""
     function = compile_function(step.function, boundscheck=True)
     if step.block:
         return function
@@ -44,8 +45,8 @@ def compiled(step: Step) -> Callable[..., Any]:
     finish = _picker(step.gives) if step.gives else compile_function(lambda result: result)
     if "rng" not in names:
         return compile_function(lambda *values: finish(function(*values))) if step.gives else function
-    at, after = names.index("rng"), names.index("rng") + 1
-    return compile_function(lambda *values: finish(function(*(*values[:at], values[at].rng, *values[after:]))))
+    at = names.index("rng")
+    return compile_function(lambda holder, *rest: finish(function(*(*rest[:at], holder.rng, *rest[at:]))))
 
 
 def _picker(names: tuple[str, ...]) -> Callable[[Any], tuple[Any, ...]]:
