@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeVar
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-CHEAP_BLOCK = 8000
+CHEAP_BLOCK = 16_000
 DEAR_BLOCK = 125
 DEFAULT_ESTIMAND = "estimate"
 ENGINE_ARGUMENTS = frozenset({"rng", "draws", "size", "level", "null_value"})

@@ -66,6 +66,8 @@ def users_traceback(error: BaseException) -> str:
 
 
 def from_block(result: Any, size: int, estimand: str) -> Estimates:
+    if type(result) is Estimate and result[1] is result[2] is result[3] is result[4] is result[5] is None:
+        result = result.estimate
     if type(result) is np.ndarray:
         return {estimand: Estimate(_numbers(result, size))}
     return {str(name): _block_estimate(value, size) for name, value in _named(result, estimand).items()}

@@ -50,7 +50,7 @@ def test_failure_reasons_and_warnings_survive_the_merge(run, tmp_path):
 def test_each_cell_stops_at_the_first_boundary_that_meets_the_target(run):
     results = run(UNTIL)
     worst = {}
-    for count in (8000, 16_000, 32_000, 50_000):
+    for count in (16_000, 32_000, 50_000):
         fixed = run(SMALL | {"replicates": count}).summary
         worst[count] = fixed["rmse_mcse"].to_numpy().reshape(-1, 2).max(axis=1)
         assert results.summary.filter(replicates=count).equals(fixed.filter(results.summary["replicates"] == count))
