@@ -1,5 +1,6 @@
 """Progress and time left, on standard error: a bar on a terminal, and now and then a line in a log."""
 
+import collections
 import contextlib
 import datetime
 import time
@@ -9,6 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 _FIRST_LINE_SECONDS, _MOST_SECONDS_BETWEEN_LINES = 0.3, 60.0
+_LONGEST_MEMORY = 600.0
 
 
 @contextlib.contextmanager
@@ -19,16 +21,21 @@ def progress_display(name: str, shown: bool) -> Iterator[Callable[[int, int], No
     live = shown and (console.is_terminal or console.is_jupyter)
     bar = Progress(*columns, console=console, transient=True, disable=not live)
     task = bar.add_task(name, total=None, left="starting")
+    history: collections.deque[tuple[float, int]] = collections.deque()
     began, next_line = 0.0, _FIRST_LINE_SECONDS
 
     def update(done: int, needed: int) -> None:
         nonlocal began, next_line
         began = began if done else time.monotonic()
-        elapsed = time.monotonic() - began
-        seconds = min(1e9, elapsed * (needed - done) / done) if done else None
+        history.append((elapsed := time.monotonic() - began, done))
+        # The pace is taken from the later half of the run, which leaves out the start of the workers.
+        while len(history) > 2 and history[1][0] <= max(elapsed / 2, elapsed - _LONGEST_MEMORY):
+            history.popleft()
+        then, before = history[0]
+        seconds = min(1e9, (elapsed - then) * (needed - done) / (done - before)) if done > before > 0 else None
         text = "starting" if seconds is None else f"{datetime.timedelta(seconds=round(seconds))} left"
         bar.update(task, completed=done, total=needed, left=text if done < needed else "writing results")
-        if not live and elapsed >= next_line:
+        if not live and elapsed >= next_line and seconds is not None:
             console.print(f"{name}: {done / needed:.0%} done, {text}")
             next_line = elapsed + min(_MOST_SECONDS_BETWEEN_LINES, max(2.0, elapsed / 2))
 

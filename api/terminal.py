@@ -78,8 +78,8 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
     """With JSON, the rest goes to standard error."""
     say(findings.read, aside=as_json)
     if as_json:
-        studies = {"studies": findings.table("studies").to_dicts()} if "studies" in findings.tables else {}
-        print(json.dumps([findings.rows[0] | studies, *findings.rows[1:]], allow_nan=False))
+        more = {"studies": findings.table("studies").to_dicts()} if "studies" in findings.tables else {}
+        print(json.dumps([findings.rows[0] | more, *findings.rows[1:]], allow_nan=False))
     elif "matrix" in findings.tables:
         for name, title in (("matrix", "Penalised correlations"), ("nearest", "The nearest valid matrix")):
             if name in findings.tables:
@@ -89,8 +89,8 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
         say(f"\n{_rounded(findings.estimates, 4)}")
         if "studies" in findings.tables:
             studies = findings.table("studies").drop("z", "se_z")
-            more = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
-            say(f"\nEach study's empirical Bayes estimate{more}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
+            cut = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
+            say(f"\nEach study's empirical Bayes estimate{cut}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
     if findings.notes:
         say("\n" * (not as_json) + "\n".join(findings.notes), aside=as_json)
 

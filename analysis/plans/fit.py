@@ -1,6 +1,7 @@
 """Halpern & Gureckis's Eq. 25: how much better must a model fit, to be worth one more person?"""
 
 import math
+from typing import Any
 
 import polars as pl
 
@@ -19,7 +20,7 @@ def fit(fit: float, n: int, trials: int, cnr: float = 0.31, icc: float = 0.397, 
     check_range("icc", icc, 0, 1, "[)")
     gain = equivalent_gain(fit, cnr, icc, n, trials, level)
     better = ("a perfect fit", 1.0, n) if math.isnan(gain) else ("a better fit", fit + gain, n)
-    rows = []
+    rows: list[dict[str, Any]] = []
     for name, quality, people in (("as it is", float(fit), n), ("one more person", float(fit), n + 1), better):
         replicates = max(1000, min(100_000, 5_000_000 // people))
         found = simulate(
