@@ -73,16 +73,18 @@ class Pool:
         return RunError(f"a worker died {RETRIES + 1} times, by a crash or for lack of memory, on this task: {listed}")
 
     def _dispatch(self, tasks: Iterable[list[Piece]], under_way: dict[int, list[Piece]]) -> Iterator[Report]:
+        workers = self.workers  # Dask cannot be asked from the thread that takes the next task
+
         def calls() -> Iterator[Any]:
             for number, task in enumerate(tasks):
                 # joblib sends more whether or not reports are taken, and kept replicates can outrun the disk.
-                if self.study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * self.workers:
+                if self.study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * workers:
                     return
                 under_way[number] = task
                 yield joblib.delayed(run_task)(self.study.shipment, pickle.dumps(task), number)
 
         with self._backend():
-            parallel = joblib.Parallel(batch_size=1, pre_dispatch=2 * self.workers, return_as="generator_unordered")
+            parallel = joblib.Parallel(batch_size=1, pre_dispatch=2 * workers, return_as="generator_unordered")
             reports = parallel(calls())
         try:
             for number, report in reports:

@@ -12,7 +12,9 @@ import rhosim
 UNTIL = SMALL | {"replicates": {"until": {"rmse_mcse": 8e-4}, "max": 50_000}}
 
 
-@pytest.mark.parametrize("spec", [SMALL | {"keep_replicates": True}, SMALL | {"replicates": 240_000}, UNTIL])
+@pytest.mark.parametrize(
+    "spec", [SMALL | {"keep_replicates": True, "replicates": 90_001}, SMALL | {"replicates": 240_000}, UNTIL]
+)
 def test_shards_copied_together_leave_nothing_to_compute(execute, spec):
     whole, sizes = execute(spec), []
     for number in (1, 2, 3):
