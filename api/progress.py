@@ -10,7 +10,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
 _FIRST_LINE_SECONDS, _MOST_SECONDS_BETWEEN_LINES = 0.3, 60.0
-_LONGEST_MEMORY = 600.0
+_FEWEST_REPORTS, _SECONDS_TO_SETTLE, _LONGEST_MEMORY = 4, 15.0, 600.0
 
 
 @contextlib.contextmanager
@@ -29,10 +29,11 @@ def progress_display(name: str, shown: bool) -> Iterator[Callable[[int, int], No
         began = began if done else time.monotonic()
         history.append((elapsed := time.monotonic() - began, done))
         # The pace is taken from the later half of the run, which leaves out the start of the workers.
-        while len(history) > 2 and history[1][0] <= max(elapsed / 2, elapsed - _LONGEST_MEMORY):
+        while len(history) > _FEWEST_REPORTS and history[0][0] < max(elapsed / 2, elapsed - _LONGEST_MEMORY):
             history.popleft()
         then, before = history[0]
-        seconds = min(1e9, (elapsed - then) * (needed - done) / (done - before)) if done > before > 0 else None
+        is_steady = done > before and (then >= elapsed / 2 or elapsed > _SECONDS_TO_SETTLE)
+        seconds = min(1e9, (elapsed - then) * (needed - done) / (done - before)) if is_steady else None
         text = "starting" if seconds is None else f"{datetime.timedelta(seconds=round(seconds))} left"
         bar.update(task, completed=done, total=needed, left=text if done < needed else "writing results")
         if not live and elapsed >= next_line and seconds is not None:

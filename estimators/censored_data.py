@@ -19,7 +19,7 @@ from rhosim.estimators.jit import Floats, jit, jit_inline
 # boxes:     for rows with neither seen: the four bounds, and how many rows have them
 # facts:     indexed by the names below
 Terms = tuple[Floats, Floats, Floats, Floats, Floats, Floats]
-X_SEEN_ROWS, Y_SEEN_ROWS, FIRST_GUESS, IS_IDENTIFIED, CENTRE_X, SCALE_X, CENTRE_Y, SCALE_Y = range(8)
+X_SEEN_ROWS, Y_SEEN_ROWS, FIRST_GUESS, IS_IDENTIFIED = range(4)
 ROUNDING = 1e-15  # values this close, relative to their size, are the same
 _RECENT_BOXES = 64
 _NARROWEST = 1e-4  # in SDs; a narrower interval is its midpoint to eight digits, and its probability would cancel
@@ -182,7 +182,7 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Te
     recorded = pair_moments(stand_ins[0, :pairs], stand_ins[1, :pairs])[0]
     identified = _varies(x_low, x_high, y_low, y_high) and _varies(y_low, y_high, x_low, x_high)
     guess = _first_guess(recorded / (shrink_x * shrink_y), joint)
-    facts = np.array((float(x_rows), float(y_rows), guess, 1.0 * identified, centre_x, scale_x, centre_y, scale_y))
+    facts = np.array((float(x_rows), float(y_rows), guess, 1.0 * identified))
     return seen, joint, one_sided, between[:between_rows].copy(), boxes[:box_rows].copy(), facts
 
 
