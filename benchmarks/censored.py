@@ -3,7 +3,7 @@
 import numpy as np
 
 import rhosim
-from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds
+from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds, uncompiled
 from rhosim.experiments import censored
 
 LAVA_ELSEWHERE = {200: 3.6, 500: 4.8}  # seconds, on another machine
@@ -37,6 +37,8 @@ def rows():
             "40,000 ×",
             ratio >= 40_000,
         )
+    plain = uncompiled("censored", "fit_seconds(0.7, 200, 0.5, 0.5, 3)")
+    yield Row("the fit at n = 200, not compiled", f"{duration(plain)}, {plain / typical[200]:,.0f} × as long")
     design = rhosim.check("censoring_grid").design
     cells = map(design.parameters, range(len(design)))
     worst = max(fit_seconds(c["rho"], c["n"], c["left_x"], c["left_y"], 30) / typical[c["n"]] for c in cells)

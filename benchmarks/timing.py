@@ -91,3 +91,10 @@ def r_seconds(script, *arguments):
     words = ["Rscript", Path(__file__).with_name(script), *map(str, arguments)]
     finished = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
     return None if finished.returncode else float(finished.stdout)
+
+
+def uncompiled(suite, call):
+    """What a call in a suite returns with Numba switched off: the same algorithm in plain Python."""
+    code = f"from benchmarks.{suite} import *; print({call})"
+    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONWARNINGS": "ignore"}
+    return float(subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True).stdout)

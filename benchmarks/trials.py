@@ -1,13 +1,19 @@
 """Measurement error, at 50 people and 10 trials"""
 
-from benchmarks.timing import Row, duration, marginal, r_seconds
+from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds, uncompiled
+from rhosim.experiments import haines_sample, trials
 
 LME4_ELSEWHERE, BRMS_ELSEWHERE = 0.017, 15.0  # seconds, on another machine
 
 
-def replicate_seconds(replicates, estimator, subjects=50, trials=10):
-    design = {"rho": 0.7, "subjects": subjects, "trials": trials}
+def replicate_seconds(replicates, estimator, subjects=50, per_person=10):
+    design = {"rho": 0.7, "subjects": subjects, "trials": per_person}
     return marginal({"model": "trials", "design": design, "estimators": estimator}, replicates)
+
+
+def posterior_seconds():
+    summary = haines_sample.sample().summary[None]
+    return cpu_seconds(lambda: trials.bayes(summary, 0.95, "common", "smoothed_mode", 10.0), 2)
 
 
 def rows():
@@ -36,5 +42,7 @@ def rows():
     for work, (replicates, estimator, (seconds, peer), times) in cases.items():
         ours = replicate_seconds(replicates, estimator)
         yield Row(work, f"{duration(ours)}, {seconds / ours:,.0f} × {peer}", f"{times:,} ×", seconds / ours >= times)
+    plain = uncompiled("trials", "posterior_seconds()")
+    yield Row("the post's posterior, not compiled", f"{duration(plain)}, {plain / posterior_seconds():,.0f} × as long")
     growth = replicate_seconds(2000, ["reml", "bayes"], 100_000, 1000) / replicate_seconds(2000, ["reml", "bayes"])
     yield Row("100,000 people with 1,000 trials, against those", f"{growth:.2f} ×", "no growth", growth < 1.2)

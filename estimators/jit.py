@@ -84,7 +84,10 @@ class _ForgivingCache(FunctionCache):  # type: ignore[misc]
             return None
 
     def save_overload(self, signature: Any, data: Any) -> None:
-        with contextlib.suppress(OSError):
+        import filelock
+
+        # Unlocked, two processes can give one file name to different code, as nodes with different CPUs would.
+        with contextlib.suppress(OSError, NotImplementedError), filelock.FileLock(Path(self.cache_path, ".lock"), 10):
             super().save_overload(signature, data)
 
 

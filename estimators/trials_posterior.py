@@ -176,8 +176,8 @@ def _log_marginal(terms: Terms, point: Floats, rho: float, rules: tuple[Floats, 
 @jit
 def _settle(terms: Terms, point: Floats, position: float, reliability: float) -> float:
     """Move the point to the SDs' mode at a position on the scale of atanh(κρ). Returns the log density there."""
-    rho = max(-1.0, min(1.0, math.tanh(position) / reliability))
-    settled = move(terms, point, max(-EDGE, min(EDGE, math.atanh(rho))), 0.0, 0.02)
+    rho = max(-math.tanh(EDGE), min(math.tanh(EDGE), math.tanh(position) / reliability))
+    settled = move(terms, point, math.atanh(rho), 0.0, 0.02)
     return point[VALUE] - 2 * math.log(math.cosh(position)) if settled else math.nan
 
 
