@@ -14,7 +14,6 @@ from rhosim.engine.tables.table import Column, Format, Table, column_of, same_na
 
 MOST_TITLE_ROWS, MOST_COLUMNS = 100, 50_000
 _SEPARATORS = "\t;,| "
-_USUAL_ENCODINGS = ["utf_8", "utf_16", "utf_32", "cp1252", "mac_roman"]
 _NUMERIC = re.compile(r"\s*[<>≤≥]?=?\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*")
 _FOOTER_ROWS, _TOTAL = 4, r"(?i)^\s*((?:grand )?(?:totals?|sum|mean|average):?)\s*$"
 _PLAIN = Format()
@@ -80,10 +79,9 @@ def _header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[t
 
 
 def _delimited(path: Path, content: bytes, wanted: Sequence[str], encoding: str | None) -> Table:
-    import charset_normalizer
+    import ftfy
 
-    guess = encoding or charset_normalizer.from_bytes(content, cp_isolation=_USUAL_ENCODINGS, threshold=1.0).best()
-    text = content.decode(guess) if isinstance(guess, str) else str(guess or "\0")
+    text = content.decode(encoding) if encoding else ftfy.guess_bytes(content)[0]
     if "\0" in text:
         raise InputError(
             f"{path}: this is not a text, Excel, Parquet, SPSS or Stata file; for text, name its --encoding"

@@ -106,3 +106,12 @@ def test_options_settle_it(tmp_path):
 def test_one_columns_decimal_comma_tells_how_to_read_anothers_points(tmp_path):
     (tmp_path / "data.tsv").write_text("größe\ty\n1.234\t0,5\n987\t-99\n", encoding="utf-8")
     np.testing.assert_array_equal(numbers(tmp_path / "data.tsv", na="-99"), [[1234, 987], [0.5, np.nan]])
+
+
+@pytest.mark.parametrize(
+    ("sign", "encoding", "newline"), [("−", "utf-8", "\n"), ("≤", "utf-8", "\n"), ("≤", "mac_roman", "\r")]
+)
+def test_a_lone_sign_among_plain_numbers_keeps_its_meaning(tmp_path, sign, encoding, newline):
+    rows = [f"{sign if index % 3 else ''}{index * 1.37:.6f},{index}" for index in range(60)]
+    (tmp_path / "data.csv").write_text("\n".join(["x,y", *rows]), encoding=encoding, newline=newline)
+    assert read_table(tmp_path / "data.csv", ["x", "y"]).labels("x")[1] == f"{sign}1.370000"
