@@ -41,10 +41,11 @@ def numbers(path, **options):
     ],
 )
 @pytest.mark.parametrize(
-    ("encoding", "newline"), [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r")]
+    ("encoding", "newline"),
+    [("utf-8", "\n"), ("utf-8-sig", "\r\n"), ("utf-16", "\r\n"), ("cp1252", "\r\n"), ("mac_roman", "\r")],
 )
 def test_delimited_text(tmp_path, text, encoding, newline):
-    text = text.replace("−", "-") if encoding == "cp1252" else text
+    text = text if encoding.startswith("utf") else text.replace("−", "-").replace("\u202f", " ")
     (tmp_path / "data.csv").write_text(text, encoding=encoding, newline=newline)
     np.testing.assert_array_equal(numbers(tmp_path / "data.csv"), EXPECTED)
 
