@@ -17,7 +17,7 @@ from rhosim.scripts.style import GREY, MARKERS, colours, shades
 
 MOST_PANELS, MOST_CURVES = 120, 24
 _WRAP_AT = 5
-_NARROWEST = 4.2  # inches, for the title
+_NARROWEST, _ROOM_FOR_TICKS = 4.2, 0.62  # inches
 
 
 class Canvas:
@@ -31,7 +31,10 @@ class Canvas:
         self._size = size or {1: (5.6, 3.6), 2: (3.6, 2.8), 3: (2.9, 2.3)}.get(max(rows, columns), (2.0, 1.55))
         self.figure = Figure()
         self.axes: Any = self.figure.subplots(rows, columns, squeeze=False, **options)
-        self.gaps = [0.3 if options.get("sharey") in (True, "row") else 0.62, 0.25 if options.get("sharex") else 0.6]
+        self.gaps = [
+            0.3 if options.get("sharey") in (True, "row") else _ROOM_FOR_TICKS,
+            0.25 if options.get("sharex") else 0.6,
+        ]
         self.margins = {"left": 0.95, "right": 0.45, "bottom": 0.62}
         for axes in self.axes.flat:
             axes.xaxis.set_major_locator(MaxNLocator(round(self._size[0] * 1.1) + 2, steps=[1, 2, 2.5, 5, 10]))
@@ -42,6 +45,9 @@ class Canvas:
 
     def finish(self, title: str, x: str = "", y: str = "", legend: str | None = None) -> Figure:
         figure, (rows, columns), margins = self.figure, self.axes.shape, self.margins
+        if columns > 1 and self.gaps[0] >= _ROOM_FOR_TICKS:  # a narrow range has long tick labels
+            narrowest = min(abs(np.diff(axes.get_ylim())[0]) for axes in self.axes.flat)
+            self.gaps[0] = max(self.gaps[0], 0.4 + 0.075 * min(8, math.ceil(-math.log10(narrowest / 5))))
         width = margins["left"] + margins["right"] + columns * self._size[0] + (columns - 1) * self.gaps[0]
         margins["right"], width = margins["right"] + max(0, _NARROWEST - width), max(width, _NARROWEST)
         entries = {
