@@ -14,7 +14,7 @@ from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, check_level,
 from rhosim.analysis.sources import Source, refuse_one_column_twice, ties_hint, what_was_read
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.tables.table import Format, Table
-from rhosim.estimators.censored_data import ROUNDING
+from rhosim.estimators.censored_data import varies
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.nearest import nearest_correlation
 from rhosim.experiments import censored as model
@@ -58,9 +58,14 @@ def censored(
         name = name if pair is not None else source.take(role, given)
         if name in declared:
             raise InputError(f"the column '{name}' is given twice")
-        scale = _setting(floor, name), _setting(ceiling, name), _setting(step, name)
-        check_range("step", 1.0 if scale[2] is None else scale[2], 0, np.inf, "()")
-        declared[name] = Censoring(None, None, None, None, *scale, _words(words, name))
+        declared[name] = Censoring(
+            floor=_setting(floor, name),
+            ceiling=_setting(ceiling, name),
+            step=_setting(step, name),
+            words=_words(words, name),
+        )
+        if (own_step := declared[name].step) is not None:
+            check_range("step", own_step, 0, np.inf, "()")
         if pair is not None:
             declared[name].bounds = source.take(f"{name}_low", pair[0]), source.take(f"{name}_high", pair[1])
         for kind, flags in (("left_flag", left_flag), ("right_flag", right_flag), ("event", event)):
@@ -123,12 +128,10 @@ def _why_not_identified(variables: Mapping[str, Bounds]) -> str:
     used = np.all([np.isfinite(low) | np.isfinite(high) for low, high in variables.values()], axis=0)
     if used.sum() < 3:
         return f"a correlation takes at least 3 rows that say something of both variables, and there are {used.sum()}"
-    for name, (low, high) in variables.items():
+    for (name, (low, high)), (_, other) in itertools.permutations(variables.items()):
         if np.isinf(low[used]).all() or np.isinf(high[used]).all():
             return f"every value of '{name}' is censored on the same side"
-        if low[used].max() - high[used].min() <= ROUNDING * abs(low[used].max()) and (
-            low[used].max() < high[used].min() or (low == high)[used].any()
-        ):
+        if not varies(low, high, *other):
             return f"'{name}' is constant, or its bounds allow it to be"
     return "every correlation fits these data equally well"
 

@@ -75,9 +75,8 @@ def from_block(result: Any, size: int, estimand: str) -> Estimates:
 
 def from_rows(results: list[Any], estimand: str) -> Estimates:
     """Gather one result a replicate; `None` stands for a replicate that raised."""
-    results = [
-        None if isinstance(result, float) and result != result else result for result in results
-    ]  # names no estimand
+    # A bare NaN names no estimand.
+    results = [None if isinstance(result, float) and result != result else result for result in results]
     kinds = set(map(type, results)) - {type(None)}
     if not any(hasattr(kind, "items") for kind in kinds):
         return {estimand: _gather(results)} if kinds else {}

@@ -32,9 +32,8 @@ def worker_count(jobs: int | None) -> int:
 
 
 def local_workers(count: int) -> Any:
-    warnings.filterwarnings(
-        "ignore", "A worker stopped while some jobs"
-    )  # joblib renews one that has grown; nothing is lost
+    # joblib renews a worker that has grown; nothing is lost.
+    warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     return joblib.parallel_config(
         "loky", n_jobs=count, inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(), Path.cwd())
     )

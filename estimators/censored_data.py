@@ -128,7 +128,7 @@ def _rough_margin(low: Floats, high: Floats) -> tuple[float, float, float]:
 
 
 @jit
-def _varies(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> bool:
+def varies(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> bool:
     """Whether the rows that say something of both variables show this one to differ between them."""
     rows, any_seen, highest_low, lowest_high = 0, False, -math.inf, math.inf
     for i in range(len(low)):
@@ -180,7 +180,7 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Te
             x_rows, y_rows = x_rows + 1 - side, y_rows + side
     joint[1, 0], joint[2, 0], joint[2, 1] = joint[0, 1], joint[0, 2], joint[1, 2]
     recorded = pair_moments(stand_ins[0, :pairs], stand_ins[1, :pairs])[0]
-    identified = _varies(x_low, x_high, y_low, y_high) and _varies(y_low, y_high, x_low, x_high)
+    identified = varies(x_low, x_high, y_low, y_high) and varies(y_low, y_high, x_low, x_high)
     guess = _first_guess(recorded / (shrink_x * shrink_y), joint)
     facts = np.array((float(x_rows), float(y_rows), guess, 1.0 * identified))
     return seen, joint, one_sided, between[:between_rows].copy(), boxes[:box_rows].copy(), facts

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats, jit, jit_inline, jit_sums
+from rhosim.estimators.jit import Floats, Numbers, jit, jit_inline, jit_sums
 
 
 @jit_sums
@@ -75,5 +75,5 @@ def z_interval(r: Floats, se_z: Floats, level: float) -> tuple[Floats, Floats]:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def fisher_se_z(n: Floats | float) -> Floats:
+def fisher_se_z(n: Numbers) -> Floats:
     return np.where(np.asarray(n) > 3, 1 / np.sqrt(np.asarray(n, dtype=float) - 3), np.nan)

@@ -14,6 +14,7 @@ from rhosim.estimators.jit import Floats, Integers, jit, jit_inline
 WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
 TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
 COLUMNS = 8
+Symmetric = tuple[float, float, float]  # the elements 11, 22 and 12 of a 2 × 2 matrix
 
 
 class People(NamedTuple):

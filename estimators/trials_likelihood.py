@@ -9,11 +9,10 @@ import math
 import numpy as np
 
 from rhosim.estimators.jit import Floats, jit, jit_inline
-from rhosim.estimators.trials_data import MEAN, PEOPLE, PRODUCTS, SQUARES, TRIALS, WITHIN, WITHIN_DF
+from rhosim.estimators.trials_data import MEAN, PEOPLE, PRODUCTS, SQUARES, TRIALS, WITHIN, WITHIN_DF, Symmetric
 
 # The summary in standard units, and the settings: indexed by the names below, the second measure's next.
 Terms = tuple[Floats, Floats]
-Symmetric = tuple[float, float, float]
 IS_COMMON, IS_BAYES, CENTRE, SCALE, OBSERVATIONS, SD_PRECISION, MEAN_PRECISION, PRIOR_MEAN = 0, 1, 2, 4, 6, 8, 10, 12
 DEFAULT_PRIOR_SDS = 2.5  # of the half-normal priors on τ and σ, in SDs of the measure's observations
 Z = 4

@@ -10,9 +10,18 @@ import numpy as np
 from rhosim.estimators.correlation import clipped
 from rhosim.estimators.jit import Floats, Integers, jit, jit_inline
 from rhosim.estimators.status import BOUNDARY, NOT_IDENTIFIED, OK
-from rhosim.estimators.trials_data import MEAN, PEOPLE, PRODUCTS, SQUARES, TRIALS, WITHIN, WITHIN_DF, paired_moments
+from rhosim.estimators.trials_data import (
+    MEAN,
+    PEOPLE,
+    PRODUCTS,
+    SQUARES,
+    TRIALS,
+    WITHIN,
+    WITHIN_DF,
+    Symmetric,
+    paired_moments,
+)
 
-Symmetric = tuple[float, float, float]  # the elements 11, 22 and 12
 PEARSON, UNIVARIATE, SPEARMAN, UNCLIPPED_SPEARMAN, MULTIVARIATE = range(5)
 
 

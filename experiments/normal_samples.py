@@ -5,11 +5,11 @@ import math
 import numpy as np
 
 from rhosim.estimators.correlation import clipped, pair_moments
-from rhosim.estimators.jit import Floats, at, jit
+from rhosim.estimators.jit import Floats, Numbers, at, jit
 
 
 @jit
-def standard_scatter(rho: Floats | float, sxx: Floats, slope: Floats, residual: Floats) -> tuple[Floats, Floats]:
+def standard_scatter(rho: Numbers, sxx: Floats, slope: Floats, residual: Floats) -> tuple[Floats, Floats]:
     """r and Syy of n standard pairs, from draws of χ²(n - 1), N(0, 1) and χ²(n - 2) (Bartlett's decomposition)."""
     r, syy = np.empty(len(sxx)), np.empty(len(sxx))
     for i in range(len(sxx)):

@@ -6,7 +6,7 @@ import numpy as np
 
 from rhosim.engine.definitions import Estimate, Model
 from rhosim.estimators.correlation import fisher_se_z, pair_moments, z_interval
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, Numbers
 
 PAIR_STATISTICS = ("pair_count", "pair_r", "pair_sxx", "pair_syy", "pair_mean_x", "pair_mean_y")
 Interval = Literal["none", "fisher"]
@@ -24,7 +24,7 @@ def pair_statistics(x: Floats, y: Floats) -> tuple[float, ...]:
     return float(len(x)), *pair_moments(floats(x), floats(y))
 
 
-def pearson(pair_r: Floats, pair_count: Floats | float, level: float, interval: Interval = "none") -> Estimate:
+def pearson(pair_r: Floats, pair_count: Numbers, level: float, interval: Interval = "none") -> Estimate:
     """Pearson's r of the pairs, as recorded."""
     return Estimate(pair_r) if interval == "none" else fisher_estimate(pair_r, fisher_se_z(pair_count), level)
 

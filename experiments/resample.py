@@ -11,7 +11,7 @@ from annotated_types import Ge, Le
 from rhosim.engine.definitions import Model
 from rhosim.engine.streams import Draws
 from rhosim.estimators.correlation import pair_moments
-from rhosim.estimators.jit import Floats, jit
+from rhosim.estimators.jit import Floats, Numbers, jit
 from rhosim.estimators.missing import growth_of
 from rhosim.experiments import missing
 from rhosim.experiments.pairs import PAIR_STATISTICS
@@ -95,7 +95,7 @@ def _growths(n: int, means: Floats, sxx: Floats, x_extra: Floats) -> Floats:
 @MODEL.gives("x", "y", "x_next", "y_next", *PAIR_STATISTICS, block=True)
 def pick_pairs(
     paired_lots: Floats, next_lot: Floats, data: Path, x: str, y: str, complete: bool
-) -> tuple[Floats | float, ...]:
+) -> tuple[Numbers, ...]:
     columns = population(data, x, y, complete)
     xs, ys = (_pick(column, paired_lots) for column in columns)
     x_next, y_next = (_pick(column, next_lot[None])[0] for column in columns)

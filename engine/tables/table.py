@@ -97,9 +97,8 @@ class Table:
             advice += "; if it is garbled, name the file's --encoding" * (not shown.filter(unread)[0].isascii())
             self.refuse(unread, column.name, shown, f"is not a number; {advice}")
         numbers = numbers.fill_null(column.values)
-        self.refuse(
-            numbers.abs() > 1e100, column.name, shown.fill_null(numbers.cast(pl.String)), "is infinite or too large"
-        )
+        if (huge := numbers.abs() > 1e100).any():
+            self.refuse(huge, column.name, shown.fill_null(numbers.cast(pl.String)), "is infinite or too large")
         return numbers.to_numpy(writable=True)
 
     def complete_rows(self) -> NDArray[np.bool_]:
