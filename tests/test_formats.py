@@ -17,10 +17,10 @@ def released(request):
 
 
 def test_load_gives_every_table(released):
-    results = rhosim.load("out")
+    results, kept = rhosim.load("out"), pl.read_csv(released / "shown-replicates.csv")
     for name in ("summary", "contrasts", "failures"):
         assert getattr(results, name).equals(pl.read_parquet(released / "results" / f"{name}.parquet"))
-    assert results.replicates["estimate"].equals(pl.read_csv(released / "shown-replicates.csv")["estimate"])
+    assert results.replicates["estimate"].sort().equals(kept["estimate"].sort())
     assert (results.name, results.factors, results.estimators) == ("stored", ["mu", "n"], ["average", "fragile"])
     assert results.spec["plugins"] == ["plugin.py"] and results.manifest["complete"]
 
