@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rhosim.engine.definitions import Estimate
 from rhosim.engine.errors import InputError
-from rhosim.engine.outcomes import BOUNDARY, OK
+from rhosim.engine.steps.definitions import Estimate
+from rhosim.engine.steps.outcomes import BOUNDARY, OK
 
 Row = dict[str, Any]
 NOT_IDENTIFIED = "not_identified"

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 import polars as pl
 
+from rhosim.engine.datafiles.reading import finished, from_frame, read_table
+from rhosim.engine.datafiles.table import Format, Table
 from rhosim.engine.errors import InputError
-from rhosim.engine.tables.reading import finished, from_frame, read_table
-from rhosim.engine.tables.table import Format, Table
 from rhosim.estimators.jit import Floats
 
 _FEWEST_TIES, _LEAST_SHARE_TIED = 4, 0.05

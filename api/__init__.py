@@ -5,12 +5,12 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from rhosim import estimate, plan
-    from rhosim.engine.definitions import Estimate
     from rhosim.engine.errors import InputError, RunError, UnfinishedError
+    from rhosim.engine.output.results import Results, load
     from rhosim.engine.plugins.decorators import estimator, model
-    from rhosim.engine.results import Results, load
-    from rhosim.estimators.censored_population import censored_correlation, uncensored_correlation
-    from rhosim.experiments.censored import censor
+    from rhosim.engine.steps.definitions import Estimate
+    from rhosim.estimators.censored.population import censored_correlation, uncensored_correlation
+    from rhosim.experiments.models.censored import censor
     from rhosim.studies import check, plot, replay, run
 
 __all__ = [
@@ -34,12 +34,12 @@ __all__ = [
 ]  # fmt: skip
 # Loaded on first use, so that `import rhosim` and `rhosim --help` need neither Numba nor matplotlib.
 _HOMES = {
-    "engine.definitions": ("Estimate",),
+    "engine.steps.definitions": ("Estimate",),
     "engine.errors": ("InputError", "RunError", "UnfinishedError"),
     "engine.plugins.decorators": ("estimator", "model"),
-    "engine.results": ("Results", "load"),
-    "estimators.censored_population": ("censored_correlation", "uncensored_correlation"),
-    "experiments.censored": ("censor",),
+    "engine.output.results": ("Results", "load"),
+    "estimators.censored.population": ("censored_correlation", "uncensored_correlation"),
+    "experiments.models.censored": ("censor",),
     "studies": ("check", "plot", "replay", "run"),
 }
 

@@ -3,22 +3,22 @@
 import os
 from pathlib import Path
 
-from rhosim.analysis.censored import censored
+from rhosim.analysis.estimates.censored import censored
+from rhosim.analysis.estimates.meta import meta
+from rhosim.analysis.estimates.missing import missing
+from rhosim.analysis.estimates.trials import trials
+from rhosim.analysis.estimates.validity import validity
 from rhosim.analysis.findings import Findings
-from rhosim.analysis.meta import meta
-from rhosim.analysis.missing import missing
-from rhosim.analysis.trials import trials
-from rhosim.analysis.validity import validity
+from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_for_user
-from rhosim.engine.tables.table import Format
 
 __all__ = ["Findings", "Format", "censored", "meta", "missing", "plot", "trials", "validity"]
 
 
 def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
     """Draw the estimates beside the data, as a PNG, PDF or SVG file."""
-    from rhosim.scripts.own_data import findings_image  # loads matplotlib
+    from rhosim.scripts.plots.own_data import findings_image  # loads matplotlib
 
     if (kind := Path(path).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
         raise InputError(f"{path}: a plot's name ends in .png, .pdf or .svg")

@@ -5,21 +5,21 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from rhosim.engine import experiment
-from rhosim.engine import replay as replaying
-from rhosim.engine.definitions import Registry
 from rhosim.engine.errors import InputError, RunError, nearest
-from rhosim.engine.folder import Folder
-from rhosim.engine.pools import worker_count
-from rhosim.engine.results import Results
-from rhosim.engine.shards import parse_shard
+from rhosim.engine.output.folder import Folder
+from rhosim.engine.output.results import Results
+from rhosim.engine.run import replay as replaying
+from rhosim.engine.run import run as experiment
+from rhosim.engine.run.pools import worker_count
+from rhosim.engine.run.shards import parse_shard
+from rhosim.engine.spec.opening import Spec, from_file, from_mapping
 from rhosim.engine.spec.resolve import resolve
-from rhosim.engine.spec.source import Spec, from_file, from_mapping
 from rhosim.engine.spec.study import Study
+from rhosim.engine.steps.definitions import Registry
 from rhosim.estimators.jit import PACKAGE_ROOT
-from rhosim.experiments.models import MODELS
+from rhosim.experiments.catalogue import MODELS
 from rhosim.progress import progress_display
-from rhosim.scripts.catalogue import check_figure
+from rhosim.scripts.plots.catalogue import check_figure
 
 REGISTRY = Registry(MODELS, check_figure)
 AnyPath = str | os.PathLike[str]
@@ -109,7 +109,7 @@ def replay(source: AnySpec, cell: Mapping[str, Any] | str = "", replicate: int =
 
 
 def _publish(folder: Folder, workers: int) -> None:
-    from rhosim.scripts.publish import publish  # loads matplotlib
+    from rhosim.scripts.report.publish import publish  # loads matplotlib
 
     publish(folder, workers)
 

@@ -4,7 +4,7 @@ import numpy as np
 
 import rhosim
 from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds, uncompiled
-from rhosim.experiments import censored
+from rhosim.experiments.models import censored
 
 LAVA_ELSEWHERE = {200: 3.6, 500: 4.8}  # seconds, on another machine
 

@@ -5,7 +5,7 @@ import functools
 import rhosim
 from benchmarks.estimate import data
 from benchmarks.timing import Row, command, cpu_seconds, duration, marginal, run_seconds, scratch
-from rhosim.experiments.models import MODELS
+from rhosim.experiments.catalogue import MODELS
 
 SECONDS_A_RUN = 0.3
 

@@ -4,7 +4,7 @@ import functools
 import importlib.metadata
 
 from rhosim.engine.files import sha256
-from rhosim.engine.streams import digest
+from rhosim.engine.steps.streams import digest
 from rhosim.estimators.jit import PACKAGE_ROOT
 
 NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy")

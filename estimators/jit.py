@@ -99,7 +99,7 @@ def _source_digest(module: str) -> str:
     imported = []
     for parent, names in _OUR_IMPORT.findall(source):
         is_package = PACKAGE_ROOT.joinpath(*parent.split(".")).is_dir()
-        imported += [f"{parent}.{name.strip()}" for name in names.split(",")] if is_package else [parent]
+        imported += [f"{parent}.{name.split()[0]}" for name in names.split(",")] if is_package else [parent]
     return hashlib.sha256("".join([source, *map(_source_digest, imported)]).encode()).hexdigest()
 
 

@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from rhosim.estimators.elementary import log
 from rhosim.estimators.jit import Floats, jit, jit_sums
-from rhosim.estimators.quadrature import stretched_rule
+from rhosim.estimators.numerics.elementary import log
+from rhosim.estimators.numerics.quadrature import stretched_rule
 
 _RULE, _RULE_FOR_FEW = stretched_rule(20, 0.7), stretched_rule(48, 0.35)
 

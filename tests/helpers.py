@@ -30,7 +30,11 @@ def reference(name):
 
 def data_file(name):
     """Synthetic data, the sample of Haines's post, or a real data set if the tester has it."""
-    folders = REFERENCE / "data", ROOT / "experiments" / "data", Path(os.environ.get("RHOSIM_TEST_DATA", REFERENCE))
+    folders = (
+        REFERENCE / "data",
+        ROOT / "experiments/papers/haines/data",
+        Path(os.environ.get("RHOSIM_TEST_DATA", REFERENCE)),
+    )
     for folder in folders:
         if (folder / f"{name}.csv").exists():
             return folder / f"{name}.csv"

@@ -15,6 +15,11 @@ MAY_IMPORT = {
 }
 
 
+def folder_of(package):
+    steps = package.split(".")[1:]
+    return ROOT.joinpath(*steps) if steps and (ROOT / steps[0]).is_dir() else ROOT.joinpath("api", *steps)
+
+
 @pytest.mark.parametrize("folder", MAY_IMPORT)
 def test_imports_go_one_way(folder):
     allowed = tuple(f"rhosim.{name}." for name in (folder, *MAY_IMPORT[folder]))
@@ -27,7 +32,7 @@ def test_imports_go_one_way(folder):
 
 def test_every_source_file_is_packaged():
     settings = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]
-    folders = [ROOT.joinpath(*name.split(".")[1:] or ["api"]) for name in settings["packages"]]
+    folders = [folder_of(name) for name in settings["packages"]]
     packaged = {
         path for folder in folders for kind in ("*.py", *settings["package-data"]["*"]) for path in folder.glob(kind)
     }

@@ -8,7 +8,7 @@ import polars as pl
 from rhosim.analysis.findings import check_range
 from rhosim.analysis.plans.checking import Plan, simulate, simulated
 from rhosim.estimators.missing import relative_variance
-from rhosim.experiments.parameters import MOST_PEOPLE
+from rhosim.experiments.models.parameters import MOST_PEOPLE
 
 _FEWEST_PAIRS = 4
 

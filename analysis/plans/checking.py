@@ -7,12 +7,12 @@ from typing import Any
 
 import polars as pl
 
-from rhosim.engine.definitions import Registry
 from rhosim.engine.errors import InputError
-from rhosim.engine.experiment import summary_in_memory
+from rhosim.engine.run.run import summary_in_memory
+from rhosim.engine.spec.opening import from_mapping
 from rhosim.engine.spec.resolve import resolve
-from rhosim.engine.spec.source import from_mapping
-from rhosim.experiments.models import MODELS
+from rhosim.engine.steps.definitions import Registry
+from rhosim.experiments.catalogue import MODELS
 
 _ROUNDS = 10
 

@@ -11,7 +11,7 @@ from rhosim.analysis.findings import check_level, check_range
 from rhosim.analysis.plans.checking import Plan, people_for_width, simulate, simulated
 from rhosim.estimators.correlation import critical_z
 from rhosim.estimators.power import people_to_detect
-from rhosim.experiments.parameters import MOST_PEOPLE
+from rhosim.experiments.models.parameters import MOST_PEOPLE
 
 USUAL_COUNTS = (5, 10, 25, 50, 100, 200)
 _WITHOUT_ERROR = 10**9  # trials

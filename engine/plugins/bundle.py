@@ -16,7 +16,7 @@ from typing import Any, NamedTuple
 
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes, sha256
-from rhosim.engine.streams import digest
+from rhosim.engine.steps.streams import digest
 
 MOST_SOURCE_BYTES = 10_000_000
 PLUGIN_PREFIX = "rhosim_plugin_"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from typing import Any, overload
 
-from rhosim.engine.definitions import DEAR_BLOCK, DEFAULT_ESTIMAND, Function, Model, Step, named_arguments
+from rhosim.engine.steps.definitions import DEAR_BLOCK, DEFAULT_ESTIMAND, Function, Model, Step, named_arguments
 
 MARK = "_rhosim_definition"
 LARGEST_BLOCK = 1_000_000

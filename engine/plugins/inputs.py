@@ -14,7 +14,7 @@ from typing import Any
 
 from rhosim.engine.files import read_bytes, sha256
 from rhosim.engine.plugins.bundle import Bundle, imported_names
-from rhosim.engine.streams import digest
+from rhosim.engine.steps.streams import digest
 
 _watchers: list[set[Path]] = []
 _DATA = (

@@ -4,11 +4,11 @@ import importlib
 import sys
 from dataclasses import dataclass, field
 
-from rhosim.engine.definitions import Model, Step
 from rhosim.engine.errors import InputError
-from rhosim.engine.outcomes import users_traceback
 from rhosim.engine.plugins import decorators
 from rhosim.engine.plugins.bundle import Bundle
+from rhosim.engine.steps.definitions import Model, Step
+from rhosim.engine.steps.outcomes import users_traceback
 
 
 @dataclass

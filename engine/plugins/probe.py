@@ -5,10 +5,10 @@ import dataclasses
 import warnings
 from collections.abc import Iterable, Mapping
 
-from rhosim.engine.definitions import DEFAULT_ESTIMAND, Model
-from rhosim.engine.outcomes import users_traceback
-from rhosim.engine.program import Cell
-from rhosim.engine.streams import Draws
+from rhosim.engine.steps.definitions import DEFAULT_ESTIMAND, Model
+from rhosim.engine.steps.graph import Cell
+from rhosim.engine.steps.outcomes import users_traceback
+from rhosim.engine.steps.streams import Draws
 
 
 def probed(model: Model, cells: Iterable[Cell]) -> Model:

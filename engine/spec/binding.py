@@ -5,11 +5,11 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from rhosim.engine.definitions import ENGINE_ARGUMENTS, Model, Step
 from rhosim.engine.errors import nearest
-from rhosim.engine.program import Estimator
 from rhosim.engine.spec.document import Place
 from rhosim.engine.spec.values import Checker, shown
+from rhosim.engine.steps.definitions import ENGINE_ARGUMENTS, Model, Step
+from rhosim.engine.steps.graph import Estimator
 
 MOST_ESTIMATORS = 1000
 

@@ -11,11 +11,11 @@ import polars as pl
 
 from rhosim.engine.errors import nearest
 from rhosim.engine.files import DataFile
-from rhosim.engine.measures import RESULT_COLUMNS
-from rhosim.engine.program import Cell
+from rhosim.engine.measures.formulas import RESULT_COLUMNS
 from rhosim.engine.spec.document import Place
 from rhosim.engine.spec.values import BAD, Checker, shown
-from rhosim.engine.streams import canonical
+from rhosim.engine.steps.graph import Cell
+from rhosim.engine.steps.streams import canonical
 from rhosim.estimators.jit import Integers
 
 MOST_CELLS = 1_000_000

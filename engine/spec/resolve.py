@@ -7,21 +7,21 @@ from typing import Any
 
 import numpy as np
 
-from rhosim.engine.definitions import Model, Registry, Step
 from rhosim.engine.errors import InputError, nearest
-from rhosim.engine.measures import CONTRAST_MEASURES
+from rhosim.engine.measures.formulas import CONTRAST_MEASURES
 from rhosim.engine.plugins import decorators
 from rhosim.engine.plugins.bundle import Bundle, read_bundle
 from rhosim.engine.plugins.inputs import files_read, input_digests
 from rhosim.engine.plugins.loading import Definitions, load
 from rhosim.engine.plugins.probe import probed
-from rhosim.engine.program import Cell, Graph, Program, usable
 from rhosim.engine.spec.binding import Binder, Request, open_arguments, read_requests
 from rhosim.engine.spec.design import Design, exclude, read_design
+from rhosim.engine.spec.opening import Spec
 from rhosim.engine.spec.settings import Settings, read_settings
-from rhosim.engine.spec.source import Spec
 from rhosim.engine.spec.study import Study
 from rhosim.engine.spec.values import BAD, Checker
+from rhosim.engine.steps.definitions import Model, Registry, Step
+from rhosim.engine.steps.graph import Cell, Graph, Program, usable
 
 MOST_SERIES = 5_000_000  # cells times estimators
 _PROBES = 200

@@ -8,7 +8,7 @@ from annotated_types import Ge, Gt, Le, Lt
 from pydantic import AllowInfNan
 
 from rhosim.engine.errors import nearest
-from rhosim.engine.measures import MCSE_COLUMNS
+from rhosim.engine.measures.formulas import MCSE_COLUMNS
 from rhosim.engine.spec.values import BAD, Checker
 
 MOST_REPLICATES = 10**12

@@ -12,12 +12,12 @@ from typing import Any
 import cloudpickle
 import polars as pl
 
-from rhosim.engine.definitions import Model, Step
 from rhosim.engine.plugins.bundle import Bundle
-from rhosim.engine.program import Estimator, Program
 from rhosim.engine.spec.design import Design
 from rhosim.engine.spec.settings import Settings
-from rhosim.engine.streams import canonical, digest
+from rhosim.engine.steps.definitions import Model, Step
+from rhosim.engine.steps.graph import Estimator, Program
+from rhosim.engine.steps.streams import canonical, digest
 from rhosim.engine.versions import code_digest
 from rhosim.estimators.jit import Integers
 

@@ -12,7 +12,7 @@ from statsmodels.stats.meta_analysis import combine_effects
 
 import rhosim
 from rhosim import estimate
-from rhosim.estimators.nearest import nearest_correlation
+from rhosim.estimators.numerics.nearest import nearest_correlation
 
 
 @pytest.fixture

@@ -7,7 +7,7 @@ import pytest
 from helpers import SMALL, assert_same_results, write
 
 import rhosim
-from rhosim.engine.pools import worker_count
+from rhosim.engine.run.pools import worker_count
 
 SBATCH = f"""#!{sys.executable}
 import os, subprocess, sys

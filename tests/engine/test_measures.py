@@ -6,7 +6,7 @@ import pytest
 from helpers import reference
 
 import rhosim
-from rhosim.engine.measures import CONTRAST_MEASURES, SUMMARY_MEASURES
+from rhosim.engine.measures.formulas import CONTRAST_MEASURES, SUMMARY_MEASURES
 
 
 @rhosim.model(truth="mu", block=200)

@@ -10,7 +10,9 @@ from helpers import SMALL, assert_same_results, write
 from polars.testing import assert_frame_equal
 
 import rhosim
-from rhosim.engine import experiment, runner, store
+from rhosim.engine.output import part_files as store
+from rhosim.engine.run import run as experiment
+from rhosim.engine.run import runner
 
 KEPT = SMALL | {"keep_replicates": True}
 
@@ -116,7 +118,7 @@ def test_a_damaged_part_file_is_computed_again(execute, tmp_path, damage):
 
 def test_a_long_run_joins_its_files_and_loses_nothing(execute, tmp_path, monkeypatch):
     monkeypatch.setattr(store, "SECONDS_BETWEEN_WRITES", 0)
-    monkeypatch.setattr("rhosim.engine.planner.TASK_SECONDS", 1e-6)
+    monkeypatch.setattr("rhosim.engine.run.chunking.TASK_SECONDS", 1e-6)
     spec = KEPT | {"replicates": 72_000}
     first = execute(spec, tmp_path / "out")
     assert len(store.part_files(tmp_path / "out" / "parts")) < 16

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rhosim.engine.streams import Draws, ReplicateStream, digest
+from rhosim.engine.steps.streams import Draws, ReplicateStream, digest
 
 
 def test_normals_follow_the_normal_law_out_to_the_tails():

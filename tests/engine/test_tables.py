@@ -6,8 +6,8 @@ import pytest
 import xlsxwriter
 
 import rhosim
-from rhosim.engine.tables.reading import read_table
-from rhosim.engine.tables.table import Format
+from rhosim.engine.datafiles.reading import read_table
+from rhosim.engine.datafiles.table import Format
 
 CLEAN = "größe,y,note\n1.5,-20,a\n0.25,,b\n1234.5,3e-12,c\n"
 EXPECTED = [[1.5, 0.25, 1234.5], [-20, np.nan, 3e-12]]

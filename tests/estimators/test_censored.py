@@ -7,8 +7,8 @@ import pytest
 from helpers import data_file, reference
 from scipy import optimize, special, stats
 
-from rhosim.estimators.censored_population import censored_correlation, uncensored_correlation
-from rhosim.experiments.censored import censor, draw_pairs, fit_likelihood, ml, penalized
+from rhosim.estimators.censored.population import censored_correlation, uncensored_correlation
+from rhosim.experiments.models.censored import censor, draw_pairs, fit_likelihood, ml, penalized
 
 INF = np.inf
 

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from scipy import integrate, optimize, special
 
-from rhosim.estimators import elementary
-from rhosim.estimators.normal import log_bivariate_cdf, log_cdf
+from rhosim.estimators.numerics import elementary
+from rhosim.estimators.numerics.normal import log_bivariate_cdf, log_cdf
 
 
 def test_exp_and_log():

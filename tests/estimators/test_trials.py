@@ -6,10 +6,10 @@ import pytest
 from helpers import assert_within_mcse, data_file, reference
 from scipy import optimize, special, stats
 
-from rhosim.engine.streams import Draws
-from rhosim.estimators import trials_scores
-from rhosim.estimators.trials_data import people_of
-from rhosim.experiments import trials
+from rhosim.engine.steps.streams import Draws
+from rhosim.estimators.trials import scores as trials_scores
+from rhosim.estimators.trials.data import people_of
+from rhosim.experiments.models import trials
 
 
 def summary(name):

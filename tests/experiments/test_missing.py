@@ -7,7 +7,7 @@ from helpers import assert_within_mcse, reference
 from scipy import stats
 
 import rhosim
-from rhosim.experiments.claims.halpern import relative_change
+from rhosim.experiments.papers.halpern.claims import relative_change
 
 LABELS = {
     "pearson": "pearson",

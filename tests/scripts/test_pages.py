@@ -9,10 +9,11 @@ import pytest
 from helpers import SMALL, write
 from PIL import Image
 
-from rhosim import papers, studies
-from rhosim.experiments.claims.verdicts import at_most, beyond, near
-from rhosim.scripts import barchard_tables
-from rhosim.scripts.catalogue import PAPER_FIGURES
+from rhosim import studies
+from rhosim.cli import papers
+from rhosim.experiments.papers.verdicts import at_most, beyond, near
+from rhosim.scripts.papers.barchard import tables as barchard_tables
+from rhosim.scripts.plots.catalogue import PAPER_FIGURES
 
 NASTY = r"<script>alert(1)</script> $\frac{$ & _x"
 

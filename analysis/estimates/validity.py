@@ -1,0 +1,72 @@
+"""A local validity study, corrected and combined with what earlier studies say."""
+
+import json
+import math
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from rhosim.analysis.findings import Findings, check_level, check_range, row_of
+from rhosim.engine.errors import InputError
+from rhosim.engine.files import read_bytes
+from rhosim.experiments.models import selection
+
+
+def validity(
+    r: float,
+    n: int,
+    ryy: float = 1.0,
+    sd_ratio: float = 1.0,
+    prior_mean: float | None = None,
+    prior_sd: float | None = None,
+    *,
+    rxx: float = 1.0,
+    prior: Findings | str | os.PathLike[str] | None = None,
+    level: float = 0.95,
+) -> Findings:
+    """`sd_ratio` is the SD of x in the study over that in applicants; the reliabilities are the study's own.
+
+    `prior` is a result of `meta`, or a file of its JSON, in place of `prior_mean` and `prior_sd`.
+    """
+    check_level(level)
+    check_range("r", r, -1, 1, "()")
+    check_range("n", n, 3, math.inf, "[)")
+    check_range("sd_ratio", sd_ratio, 1e-6, 1e6)
+    for name, reliability in (("ryy", ryy), ("rxx", rxx)):
+        check_range(f"the reliability {name}", reliability, 0, 1, "(]")
+    if r * r >= rxx * ryy:
+        raise InputError(f"r = {r:g} is higher than these reliabilities allow, which is {math.sqrt(rxx * ryy):.3f}")
+    if prior is not None:
+        if prior_mean is not None or prior_sd is not None:
+            raise InputError("give the prior once: as a meta-analysis, or by its mean and SD")
+        prior_mean, prior_sd = _prior_of(prior)
+    if (prior_mean is None) != (prior_sd is None):
+        raise InputError("a prior needs both its mean and its SD")
+    local = np.array([float(r)]), n, ryy, sd_ratio
+    rows, read = (
+        [row_of("raju", selection.raju(*local, level, rxx))],
+        f"Read r = {r:g}, n = {n:,}, ryy = {ryy:g}, SD ratio = {sd_ratio:g}",
+    )
+    notes = [
+        "The SD ratio is above 1, which says that the study varies more than applicants do. Is it upside down?"
+    ] * (sd_ratio > 1)
+    notes += ["With fewer than 100 people the corrected r is skewed, and its interval is too narrow."] * (n < 100)
+    if prior_mean is not None and prior_sd is not None:
+        check_range("prior_mean", prior_mean, -1, 1)
+        check_range("prior_sd", prior_sd, 0, 1e6)
+        rows.insert(0, row_of("empirical_bayes", selection.empirical_bayes(*local, prior_mean, prior_sd, level, rxx)))
+        read += f", and a prior of {prior_mean:.4g} with SD {prior_sd:.4g}"
+    return Findings(rows, f"{read}.", notes)
+
+
+def _prior_of(meta: Findings | str | os.PathLike[str]) -> tuple[float, float]:
+    content: Any = meta if isinstance(meta, Findings) else read_bytes(Path(meta))
+    try:
+        first = (content if isinstance(content, Findings) else json.loads(content))[0]
+        return float(first["prior_mean"]), float(first["prior_sd"])
+    except (ValueError, LookupError, TypeError):
+        raise InputError(
+            "the prior must be a result of `meta`, or a file written by `rhosim estimate meta --json`"
+        ) from None

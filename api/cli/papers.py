@@ -1,0 +1,30 @@
+"""Reproducing all four papers."""
+
+from pathlib import Path
+
+from rhosim.cli.terminal import say
+from rhosim.engine.errors import InputError
+from rhosim.engine.files import write_atomically
+from rhosim.experiments.papers.catalogue import NEEDS_DATA, PAPERS
+from rhosim.scripts.report.papers_page import MARK, papers_page
+from rhosim.studies import bundled_specs, check, execute
+
+
+def reproduce(out: Path, jobs: int | None, hcp: Path | None) -> None:
+    index = out / "index.html"
+    if index.exists() and not (index.is_file() and MARK.encode() in index.read_bytes()):
+        raise InputError(f"{index} was not written by rhosim, so it stays; move it or choose another --out")
+    names = [name for paper in PAPERS for name in paper.studies if hcp or name != NEEDS_DATA]
+    resolved = {
+        name: check(bundled_specs()[name], set={"design.data": hcp} if name == NEEDS_DATA else {}) for name in names
+    }
+    studies = {}
+    for number, (name, study) in enumerate(resolved.items(), 1):
+        say(f"[{number}/{len(names)}] {name}", aside=True)
+        if results := execute(study, out / name, jobs=jobs).results:
+            studies[name] = results
+    claims = {paper: list(paper.claims(studies)) for paper in PAPERS}
+    write_atomically(index, papers_page(studies, claims).encode())
+    for paper, rows in claims.items():
+        say(f"{paper.authors}: {sum(claim.agrees for claim in rows)} of {len(rows)} claims agree")
+    say(f"Figures and claims: {index}")

@@ -1,0 +1,219 @@
+"""The commands that run studies and look at their results."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Literal
+
+import typer
+
+from rhosim.engine.errors import InputError, Terminated
+
+if TYPE_CHECKING:
+    from rhosim.engine.spec.study import Study
+
+app = typer.Typer()
+SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file, or the name of a bundled study.")]
+ResultsFolder = Annotated[Path, typer.Argument(metavar="DIR", help="A results folder.")]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Worker processes. [default: all cores]")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")]
+Replicates = Annotated[str | None, typer.Option(metavar="N", help="Replicates a cell, in place of the spec's.")]
+Changes = Annotated[
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the spec, as in design.rho=[0.2,0.4].")
+]
+
+
+def _study(spec: str, changes: list[str] | None, replicates: str | None = None) -> "Study":
+    from rhosim.engine.spec.resolve import resolve
+    from rhosim.studies import REGISTRY, open_spec
+
+    opened = open_spec(spec)
+    for change in changes or []:
+        opened.set_from_text(change, "--set")
+    if replicates is not None:
+        opened.set_from_text(f"replicates={replicates}", "--replicates")
+    return resolve(opened, REGISTRY)
+
+
+@app.command()
+def run(
+    spec: SpecName,
+    out: Out = None,
+    jobs: Jobs = None,
+    replicates: Replicates = None,
+    changes: Changes = None,
+    figures: Annotated[bool, typer.Option(help="Draw the figures and write the report.")] = True,
+    shard: Annotated[str | None, typer.Option(metavar="I/N", help="Compute only share I of N.")] = None,
+    scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+) -> None:
+    """Run a study, or what is missing of it."""
+    from rhosim.cli.terminal import describe_run, say
+    from rhosim.studies import execute
+
+    study = _study(spec, changes, replicates)
+    try:
+        finished = execute(study, out, jobs=jobs, figures=figures, shard=shard, scheduler=scheduler)
+    except (KeyboardInterrupt, Terminated):
+        say("Stopped. Finished parts are kept: the same command goes on from here.", aside=True)
+        raise
+    describe_run(finished)
+
+
+@app.command("list")
+def list_() -> None:
+    """List the bundled studies, the models and their estimators."""
+    from rhosim.cli.terminal import say
+    from rhosim.engine.steps.definitions import first_line
+    from rhosim.studies import REGISTRY, bundled_specs, open_spec
+
+    say("Studies (rhosim run NAME)")
+    for name, path in bundled_specs().items():
+        say(f"  {name:22} {open_spec(path).document.data.get('description', '')}")
+    for name, model in REGISTRY.models.items():
+        say(f"\nModel {name}: {first_line(model.parameters)}")
+        described = (n if a.default is a.empty else f"{n}={a.default}" for n, a in model.arguments.items())
+        say(f"  parameters: {' '.join(described)}\n  rows: {' '.join(model.rows)}")
+        for step in model.estimators:
+            options = ", ".join(f"{n}={a.default}" for n, a in step.arguments.items() if a.default is not a.empty)
+            say(f"  {step.name:22} {first_line(step.function)}{options and f' [{options}]'}")
+
+
+@app.command()
+def check(spec: SpecName, changes: Changes = None) -> None:
+    """Check a spec without running it."""
+    from rhosim.cli.terminal import say
+
+    study = _study(spec, changes)
+    count = f"{'at most ' * bool(study.settings.until)}{study.settings.replicates:,}"
+    size = (
+        f"{len(study.design):,} cells × {count} replicates × {len(study.labels)} estimators ({', '.join(study.labels)})"
+    )
+    say(f"{study.name} is valid: {size if study.labels else 'closed-form figures only'}")
+
+
+@app.command()
+def plot(
+    folder: ResultsFolder,
+    spec: Annotated[str | None, typer.Option(metavar="SPEC", help="Take the list of figures from this spec.")] = None,
+    jobs: Jobs = None,
+) -> None:
+    """Draw a finished run's figures and report again."""
+    from rhosim import studies
+    from rhosim.cli.terminal import describe_files
+
+    describe_files(studies.plot(folder, spec, jobs=jobs))
+
+
+@app.command()
+def show(
+    folder: ResultsFolder,
+    format: Annotated[
+        Literal["table", "csv", "markdown", "latex"], typer.Option(help="CSV has every digit.")
+    ] = "table",
+    columns: Annotated[str, typer.Option(metavar="A,B", help="The measures to show.")] = "",
+    contrasts: Annotated[bool, typer.Option("--contrasts", help="Show the paired contrasts.")] = False,
+    failures: Annotated[bool, typer.Option("--failures", help="Show the failures and warnings.")] = False,
+    replicates: Annotated[bool, typer.Option("--replicates", help="Write the kept replicates as CSV.")] = False,
+) -> None:
+    """Print a finished run's summary."""
+    from rhosim.cli.terminal import aligned, say
+    from rhosim.engine.output.results import Results
+    from rhosim.scripts.report import tables
+
+    results = Results(folder)
+    if contrasts + failures + replicates > 1:
+        raise InputError("choose one of --contrasts, --failures and --replicates")
+    if contrasts and not results.spec.get("baseline"):
+        raise InputError(f"{folder} has no contrasts, because its spec has no `baseline`")
+    if replicates:
+        for index, batch in enumerate(results.scan_replicates().collect_batches()):
+            sys.stdout.buffer.write(tables.csv(batch, header=index == 0))
+        return
+    frame = results.contrasts if contrasts else results.summary
+    if failures:
+        frame = tables.failures_with_commands(results)
+    elif columns or format != "csv":
+        frame = tables.chosen_columns(results, frame, columns.replace(",", " ").split())
+    if format == "csv":
+        sys.stdout.buffer.write(tables.csv(frame))
+    else:
+        say({"table": aligned, "markdown": tables.markdown, "latex": tables.latex}[format](tables.as_table(frame)))
+
+
+@app.command()
+def replay(
+    folder: Annotated[str, typer.Argument(metavar="DIR", help="A results folder, or a spec.")],
+    cell: Annotated[str, typer.Option(metavar="A=1,B=2", help="The level of each factor.")] = "",
+    replicate: Annotated[int, typer.Option(metavar="N", help="Its number, from 0.")] = 0,
+    csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write its data to this file.")] = None,
+) -> None:
+    """Give the data and estimates of one replicate."""
+    from rhosim import studies
+    from rhosim.cli.terminal import aligned, say
+    from rhosim.engine.files import write_for_user
+    from rhosim.scripts.report import tables
+
+    found = studies.replay(folder, cell, replicate)
+    rows, estimates = found.rows(), found.estimates
+    say(aligned(tables.as_table(estimates.select(c for c in estimates if c.is_not_null().any()), digits=12)))
+    for name, note in found.notes.items():
+        say(f"\n{name}:\n{note}")
+    if csv:
+        write_for_user(csv, tables.csv(rows))
+        say(f"\nIts {len(rows):,} rows of data are in {csv}")
+    elif len(rows):
+        say(f"\nThe first of {len(rows):,} rows of data (--csv FILE writes all):\n{aligned(tables.as_table(rows[:6]))}")
+
+
+@app.command()
+def clean(folder: ResultsFolder) -> None:
+    """Remove the stored parts that no longer belong to a folder's study."""
+    from rhosim.engine.run import run as experiment
+
+    removed, stayed = experiment.clean(folder)
+    print(f"Removed {removed:,} parts and kept {stayed:,}.")
+
+
+@app.command()
+def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The name of the study.")]) -> None:
+    """Write a small working spec and plugin to start from."""
+    from rhosim.cli.starter import write_starter
+
+    spec, plugin = write_starter(name)
+    print(f"Wrote {spec} and {plugin}. Run them with: rhosim run {shlex.quote(str(spec))}")
+
+
+@app.command()
+def papers(
+    out: Annotated[Path, typer.Option(metavar="DIR", help="The folder for all the studies' folders.")] = Path(
+        "results"
+    ),
+    jobs: Jobs = None,
+    hcp: Annotated[Path | None, typer.Option(metavar="FILE", help="Your copy of the data for Fig. S1.")] = None,
+) -> None:
+    """Reproduce all four papers, and write index.html."""
+    from rhosim.cli.papers import reproduce
+
+    reproduce(out, jobs, hcp)
+
+
+@app.command()
+def slurm(
+    spec: SpecName,
+    shards: Annotated[int, typer.Option(metavar="N", help="The number of jobs in the array.")],
+    out: Out = None,
+    replicates: Replicates = None,
+    changes: Changes = None,
+    sbatch: Annotated[str, typer.Option(metavar="OPTIONS", help="For sbatch, as in --sbatch='-c 8 -t 2:00:00'.")] = "",
+) -> None:
+    """Submit a study to Slurm, as an array job and a final merge."""
+    from rhosim.cli.slurm import submit
+
+    study = _study(spec, changes, replicates)
+    out = out or Path("results", study.name)
+    options = [
+        *(f"--set={change}" for change in changes or []),
+        *([f"--replicates={replicates}"] if replicates else []),
+    ]
+    array, merge = submit([spec, *options], out, shards, sbatch)
+    print(f"Submitted {shards} shards as job {array}, and their merge as job {merge}. Results and logs go to {out}")

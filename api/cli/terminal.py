@@ -1,0 +1,112 @@
+"""What the commands print."""
+
+import json
+import re
+import sys
+from typing import TYPE_CHECKING
+
+import polars as pl
+from rich.cells import cell_len
+
+from rhosim.engine.output.results import Results
+from rhosim.scripts.report.tables import Table, as_table, chosen_columns, failures_with_commands, overview
+
+if TYPE_CHECKING:
+    from rhosim.analysis.findings import Findings
+    from rhosim.engine.run.run import Run
+
+_MOST_ROWS_AFTER_A_RUN, _MOST_NAMED, _MOST_STUDIES = 24, 5, 20
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def say(text: str = "", *, aside: bool = False) -> None:
+    """Asides go to standard error. Control characters in users' text never reach the terminal."""
+    print(_CONTROL.sub("?", text), file=sys.stderr if aside else sys.stdout)
+
+
+def aligned(table: Table) -> str:
+    widths = [max(map(cell_len, column)) for column in zip(table.header, *table.rows, strict=True)]
+
+    def line(cells: list[str]) -> str:
+        padding = (" " * (width - cell_len(cell)) for cell, width in zip(cells, widths, strict=True))
+        padded = (p + cell if right else cell + p for cell, p, right in zip(cells, padding, table.numeric, strict=True))
+        return "  ".join(padded).rstrip()
+
+    return "\n".join(map(line, [table.header, ["-" * width for width in widths], *table.rows]))
+
+
+def describe_run(run: "Run") -> None:
+    for path in run.damaged:
+        say(f"{path} is damaged, so it was not used; `rhosim clean` removes it", aside=True)
+    if (results := run.results) is None:
+        say(f"This shard is done ({run.computed:,} new estimates). Once all are, run the spec without --shard.")
+        return
+    if cells := results.manifest["cells"]:
+        fewest, most = results.summary["replicates"].min(), results.summary["replicates"].max()
+        count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"  # type: ignore[str-bytes-safe]
+        reused = f", {run.reused / (run.reused + run.computed):.0%} reused" if run.reused else ""
+        size = f"{cells:,} cells × {count} replicates × {len(results.estimators)} estimators"
+        say(f"{results.name}: {size} in {results.manifest['seconds']:.1f} s{reused}\n")
+        if len(results.summary) <= _MOST_ROWS_AFTER_A_RUN:
+            say(aligned(as_table(chosen_columns(results, results.summary))) + "\n")
+        else:
+            say(f"Averages over the cells:\n{aligned(as_table(overview(results)))}\n")
+    _describe_troubles(results)
+    describe_files(results)
+
+
+def describe_files(results: Results) -> None:
+    figures = results.manifest.get("figures", [])
+    for figure in figures:
+        if figure["skipped"]:
+            say(f"Skipped {figure['name']}: {figure['skipped']}.")
+        elif (
+            figure["files"][0].startswith("tables/")
+            and (text := results.folder / figure["files"][0]).stat().st_size < 1500
+        ):
+            say(f"{figure['caption']}\n{aligned(as_table(pl.read_csv(text.read_bytes())))}\n")
+    if results.manifest["cells"]:
+        say(f"Results  {results.folder / 'summary.parquet'}  (print them with `rhosim show`)")
+    for kind in ("figures", "tables"):
+        if names := [figure["name"] for figure in figures if figure["files"] and figure["files"][0].startswith(kind)]:
+            say(f"{kind.capitalize():8} {results.folder / kind}  ({', '.join(names)})")
+    if "report.html" in results.manifest["files"]:
+        say(f"Report   {results.folder / 'report.html'}")
+
+
+def describe_findings(findings: "Findings", as_json: bool) -> None:
+    """With JSON, the rest goes to standard error."""
+    say(findings.read, aside=as_json)
+    if as_json:
+        more = {"studies": findings.table("studies").to_dicts()} if "studies" in findings.tables else {}
+        print(json.dumps([findings.rows[0] | more, *findings.rows[1:]], allow_nan=False))
+    elif "matrix" in findings.tables:
+        for name, title in (("matrix", "Penalised correlations"), ("nearest", "The nearest valid matrix")):
+            if name in findings.tables:
+                say(f"\n{title}:\n{_rounded(findings.table(name), 3)}")
+        say(f"\n{_rounded(findings.estimates.filter(estimator='penalized').select('x', 'y', pl.exclude('x', 'y')), 4)}")
+    else:
+        say(f"\n{_rounded(findings.estimates, 4)}")
+        if "studies" in findings.tables:
+            studies = findings.table("studies").drop("z", "se_z")
+            cut = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
+            say(f"\nEach study's empirical Bayes estimate{cut}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
+    if findings.notes:
+        say("\n" * (not as_json) + "\n".join(findings.notes), aside=as_json)
+
+
+def _rounded(frame: pl.DataFrame, decimals: int) -> str:
+    return aligned(as_table(frame.with_columns(pl.selectors.float().round(decimals)), digits=10))
+
+
+def _describe_troubles(results: Results) -> None:
+    if at_max := results.manifest["at_max"]:
+        more = f"; and {len(at_max) - 20:,} more, listed in manifest.json" if len(at_max) > 20 else ""
+        say(f"{len(at_max):,} cells stopped at `max`, short of the precision: {'; '.join(at_max[:20])}{more}\n")
+    for row in failures_with_commands(results, _MOST_NAMED).iter_rows(named=True):
+        verb = "failed" if row["status"] == "failure" else "warned"
+        say(f"{row['estimator']} {verb} in {row['replicates']:,} replicates of a cell: {row['reason']}")
+        say(f"    {row['to reproduce one']}")
+    if len(results.failures):
+        unnamed = len(results.failures) - _MOST_NAMED
+        say(f"... and {unnamed:,} more: see `rhosim show --failures`\n" if unnamed > 0 else "")

@@ -1,0 +1,1 @@
+"""From estimates to accumulators, and from those to measures."""

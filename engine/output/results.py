@@ -1,0 +1,81 @@
+"""A finished results folder, as tables."""
+
+import functools
+import os
+from pathlib import Path
+from typing import Any
+
+import polars as pl
+
+from rhosim.engine.errors import InputError, UnfinishedError
+from rhosim.engine.output.folder import MANIFEST, PARTS, read_manifest
+
+
+class Results:
+    """The results of one study. `summary`, `contrasts`, `failures` and `replicates` are polars frames."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        manifest = read_manifest(folder)
+        if manifest is None and not (folder / PARTS).is_dir():
+            cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
+            raise InputError(f"{folder} is not a results folder: {cause}")
+        if manifest is None or not manifest["complete"]:
+            raise UnfinishedError(
+                f"the run in {folder} is unfinished; run its spec again, with the same --out, to finish it"
+            )
+        self.manifest: dict[str, Any] = manifest
+        self.summary, self.contrasts, self.failures = map(self._table, ("summary", "contrasts", "failures"))
+
+    @property
+    def name(self) -> str:
+        return str(self.manifest["name"])
+
+    @property
+    def spec(self) -> dict[str, Any]:
+        return dict(self.manifest["spec"])
+
+    @property
+    def columns(self) -> list[str]:
+        """The design's columns."""
+        return list(self.manifest["columns"])
+
+    @property
+    def factors(self) -> list[str]:
+        """The factors that have more than one level."""
+        return list(self.manifest["factors"])
+
+    @property
+    def estimators(self) -> list[str]:
+        return list(self.manifest["estimators"])
+
+    @functools.cached_property
+    def replicates(self) -> pl.DataFrame:
+        """Every kept replicate, in the summary's order. `scan_replicates` suits more than memory holds."""
+        keys = [*self.columns, "estimator", "estimand"]
+        order = self.summary.lazy().select(keys).with_row_index("_row")
+        joined = self.scan_replicates().join(order, on=keys, nulls_equal=True)
+        return joined.sort("_row", "replicate").drop("_row").collect()
+
+    def scan_replicates(self) -> pl.LazyFrame:
+        names = [name for name in self.manifest["files"] if name.startswith("replicates/")]
+        if not names:
+            raise InputError(f"{self.folder} holds no replicates; run the study with `keep_replicates: true`")
+        if (read_manifest(self.folder) or {}).get("fingerprint") != self.manifest["fingerprint"]:
+            raise InputError(f"another run has replaced the results in {self.folder}; load them again")
+        return pl.scan_parquet([self.folder / name for name in names], glob=False, hive_partitioning=False)
+
+    def _table(self, name: str) -> pl.DataFrame:
+        path = self.folder / f"{name}.parquet"
+        try:
+            return pl.read_parquet(path.read_bytes())
+        except (OSError, pl.exceptions.PolarsError):
+            raise InputError(f"{path} is missing or damaged; run the spec again to write it from its parts") from None
+
+    def __repr__(self) -> str:
+        return f"<Results of {self.name} in {self.folder}: {self.manifest['cells']:,} cells>"
+
+
+def load(folder: str | os.PathLike[str]) -> Results:
+    """Open a results folder. Raises UnfinishedError if its run has not finished."""
+    return Results(Path(folder))

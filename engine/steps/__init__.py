@@ -1,0 +1,1 @@
+"""Steps, and how they are joined and called."""

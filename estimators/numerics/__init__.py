@@ -1,0 +1,1 @@
+"""Special functions, quadrature and searches that know no model."""

@@ -1,0 +1,84 @@
+"""The normal and bivariate normal distribution functions, with relative accuracy far into the tails.
+
+They have no branches or library calls, so that loops over them vectorise.
+"""
+
+import math
+
+import numpy as np
+from numpy.polynomial import chebyshev, legendre
+
+from rhosim.estimators.jit import jit, jit_polynomial, jit_sums
+from rhosim.estimators.numerics.elementary import NEGLIGIBLE, decay
+
+LOG_ROOT_2PI = math.log(2 * math.pi) / 2
+_PEAK = 1 / math.sqrt(2 * math.pi)
+_PIVOT = 4.0
+_NODES, _WEIGHTS = legendre.leggauss(48)
+
+
+def _scaled_mills_ratio(t: float) -> float:
+    """(x + 4) Φ(-x) / φ(x) at t = (x - 4) / (x + 4): smooth from x = 0 to infinity."""
+    x = _PIVOT * (1 + t) / (1 - t)
+    if x < 2:
+        return (x + _PIVOT) * math.erfc(x / math.sqrt(2)) / 2 / (_PEAK * math.exp(-x * x / 2))
+    fraction = x
+    for depth in range(200, 0, -1):
+        fraction = x + depth / fraction
+    return (x + _PIVOT) / fraction
+
+
+_MILLS_TERMS = 22
+_MILLS = chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(_scaled_mills_ratio), _MILLS_TERMS - 1))[
+    ::-1
+].copy()
+
+
+@jit_polynomial
+def cdf_parts(h: float) -> tuple[float, float, float]:
+    """Φ(h) as factor · exp(-exponent), which cannot underflow; and φ(h) / Φ(h)."""
+    inverse = 1 / (abs(h) + _PIVOT)
+    t, mills = (abs(h) - _PIVOT) * inverse, 0.0
+    for i in range(_MILLS_TERMS):
+        mills = mills * t + _MILLS[i]
+    density = _PEAK * (1.0 if h < 0 else decay(h * h / 2))
+    tail = density * mills * inverse
+    factor = tail if h < 0 else 1 - tail
+    return factor, h * h / 2 if h < 0 else 0.0, density / factor
+
+
+@jit
+def log_cdf(h: float) -> float:
+    factor, exponent, _ = cdf_parts(h)
+    return math.log(factor) - exponent
+
+
+@jit_sums
+def _log_slice(end: float, offset: float, slope: float) -> float:
+    """log ∫ φ(x) Φ(offset + slope · x) dx up to `end`, for |slope| ≤ 1, by quadrature around the integrand's peak."""
+    peak = min(end, 0.0 if offset >= 0 else -offset * slope / (1 + slope * slope))
+    inner = min(0.0, offset + slope * peak)
+    height, rise = (peak * peak + inner * inner) / 2, -(peak + slope * inner)
+    reach = 2 * NEGLIGIBLE / (rise + math.sqrt(rise * rise + 2 * NEGLIGIBLE))
+    half, total = (min(end - peak, reach) + reach) / 2, 0.0
+    for i in range(len(_NODES)):
+        x = peak - reach + half * (1 + _NODES[i])
+        factor, exponent, _ = cdf_parts(offset + slope * x)
+        total += _WEIGHTS[i] * factor * decay(max(0.0, x * x / 2 + exponent - height))
+    return math.log(half * total) - height - LOG_ROOT_2PI
+
+
+@jit
+def log_bivariate_cdf(h: float, k: float, rho: float, residual_sd: float) -> float:
+    """log P(X < h, Y < k). `residual_sd` is √(1 - ρ²), which the caller knows more exactly than ρ tells it."""
+    h, k = min(h, k), max(h, k)
+    if abs(rho) <= residual_sd:
+        return _log_slice(h, k / residual_sd, -rho / residual_sd)
+    # With a strong correlation the integrand over X is a cliff, so the integral is taken over Y's residual.
+    corner = (k - rho * h) / residual_sd
+    box = log_cdf(h) + log_cdf(corner)
+    if rho > 0:
+        wedge = _log_slice(-corner, k / rho, residual_sd / rho)
+        return max(box, wedge) + math.log1p(math.exp(-abs(box - wedge)))
+    wedge = _log_slice(corner, k / rho, -residual_sd / rho)
+    return box + math.log(max(-math.expm1(wedge - box), 1e-300))

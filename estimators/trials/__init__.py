@@ -1,0 +1,1 @@
+"""The correlation of true scores that are seen through noisy trials."""

@@ -1,1 +1,0 @@
-"""The numerical claims of each paper, judged against our results."""

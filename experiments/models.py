@@ -1,8 +1,0 @@
-"""The built-in models, by name."""
-
-from rhosim.experiments import censored, group_regression, missing, resample, selection, trait_recovery, trials
-
-MODELS = {
-    module.MODEL.name: module.MODEL
-    for module in (missing, resample, trait_recovery, group_regression, censored, trials, selection)
-}

@@ -1,0 +1,1 @@
+"""The papers' claims, examples and data."""

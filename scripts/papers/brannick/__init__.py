@@ -1,0 +1,1 @@
+"""Brannick, Hall & Liu."""

@@ -1,0 +1,1 @@
+"""Halpern & Gureckis."""

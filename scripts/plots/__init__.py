@@ -1,0 +1,1 @@
+"""Plots of any study, and what all figures share."""

@@ -1,0 +1,86 @@
+"""The plot of an analysis of a user's data."""
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from rhosim.scripts.plots.labels import level_of
+from rhosim.scripts.plots.panels import Canvas
+from rhosim.scripts.plots.style import BLUE, GREY, INK, ORANGE, colours, house_style, image_bytes
+
+_MOST_POINTS = 5000
+
+
+def findings_image(
+    estimates: pl.DataFrame, kind: str, points: pl.DataFrame | None = None, matrix: pl.DataFrame | None = None
+) -> bytes:
+    with house_style():
+        return image_bytes(_matrix(matrix) if matrix is not None else _intervals(estimates, points), kind)
+
+
+def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:
+    canvas = Canvas(1, 1 + (points is not None), size=(3.6, 3.0 if points is not None else 1.4))
+    axes, palette = canvas.axes[0, -1], colours(estimates["estimator"])
+    for position, row in enumerate(estimates.fill_null(np.nan).iter_rows(named=True)):
+        axes.plot([row["ci_low"], row["ci_high"]], [position] * 2, color=palette[row["estimator"]], linewidth=2)
+        axes.plot(row["estimate"], position, "o", color=palette[row["estimator"]], markersize=7)
+    labels = [
+        name if status == "ok" else f"{name}\n({status})" for name, status in estimates["estimator", "status"].rows()
+    ]
+    axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5), xlabel="Correlation")
+    if points is None:
+        canvas.margins["left"] = 1.4
+    else:
+        _scatter(canvas.axes[0, 0], points[:: 1 + len(points) // _MOST_POINTS])
+        canvas.gaps[0] = 1.7
+    return canvas.finish("Estimates and their intervals, the recommended one first")
+
+
+def _scatter(axes: Axes, points: pl.DataFrame) -> None:
+    x, y = (np.where(np.isfinite(values), values, np.nan) for values in points[:, :2].to_numpy().T)
+    censored = points["_censored"].to_numpy() if "_censored" in points.columns else np.zeros(len(x), dtype=bool)
+    axes.plot(x[~censored], y[~censored], "o", color=BLUE, alpha=0.6, markeredgewidth=0)
+    if censored.any():
+        axes.plot(x[censored], y[censored], "x", color=ORANGE, label="censored")
+    if (np.isnan(x) != np.isnan(y)).any():
+        alone = x[np.isnan(y)], y[np.isnan(x)]
+        axes.plot(
+            alone[0],
+            0 * alone[0] + 0.015,
+            "|",
+            color=GREY,
+            transform=axes.get_xaxis_transform(),
+            label="one value missing",
+        )
+        axes.plot(0 * alone[1] + 0.015, alone[1], "_", color=GREY, transform=axes.get_yaxis_transform())
+    axes.set(xlabel=level_of(points.columns[0]), ylabel=level_of(points.columns[1]))
+
+
+def _matrix(matrix: pl.DataFrame) -> Figure:
+    names, values = [level_of(name) for name in matrix.columns[1:]], matrix[:, 1:].to_numpy()
+    side = min(10.0, max(2.5, 0.45 * len(names)))
+    canvas = Canvas(size=(side, side))
+    axes = canvas.axes[0, 0]
+    image = axes.imshow(values, "RdBu_r", vmin=-1, vmax=1)
+    for (row, column), value in np.ndenumerate(values) if len(names) <= 20 else ():
+        axes.text(
+            column,
+            row,
+            f"{value:.2f}" if np.isfinite(value) else "?",
+            ha="center",
+            va="center",
+            fontsize=8,
+            color="white" if abs(value) > 0.6 else INK,
+        )
+    shown = range(0, len(names), 1 + len(names) // 70)
+    axes.set_xticks(shown, names[:: shown.step], rotation=90)
+    axes.set_yticks(shown, names[:: shown.step])
+    canvas.margins = {
+        "left": 0.4 + 0.07 * max(map(len, names)),
+        "right": 0.9,
+        "bottom": 0.3 + 0.07 * max(map(len, names)),
+    }
+    figure = canvas.finish("Penalised correlations")
+    figure.colorbar(image, axes.inset_axes((1 + 0.15 / side, 0, 0.14 / side, 1)))
+    return figure

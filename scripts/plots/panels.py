@@ -1,0 +1,204 @@
+"""A grid of panels over the levels of some columns, and the curves that go in them."""
+
+import math
+import textwrap
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import numpy as np
+import polars as pl
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+
+from rhosim.scripts.plots.labels import level_of, name_of, setting_of
+from rhosim.scripts.plots.lookup import Skip, levels, split
+from rhosim.scripts.plots.style import GREY, MARKERS, colours, shades
+
+MOST_PANELS, MOST_CURVES = 120, 24
+_WRAP_AT = 5
+_NARROWEST, _ROOM_FOR_TICKS = 4.2, 0.62  # inches
+
+
+class Canvas:
+    """Axes in rows and columns, with margins set in inches: a layout engine would take longer than the drawing."""
+
+    def __init__(
+        self, rows: int = 1, columns: int = 1, size: tuple[float, float] | None = None, **options: Any
+    ) -> None:
+        if rows * columns > MOST_PANELS:
+            raise Skip(f"it would have {rows * columns:,} panels, and the limit is {MOST_PANELS}")
+        self._size = size or {1: (5.6, 3.6), 2: (3.6, 2.8), 3: (2.9, 2.3)}.get(max(rows, columns), (2.0, 1.55))
+        self.figure = Figure()
+        self.axes: Any = self.figure.subplots(rows, columns, squeeze=False, **options)
+        self.gaps = [
+            0.3 if options.get("sharey") in (True, "row") else _ROOM_FOR_TICKS,
+            0.25 if options.get("sharex") else 0.6,
+        ]
+        self.margins = {"left": 0.95, "right": 0.45, "bottom": 0.62}
+        for axes in self.axes.flat:
+            axes.xaxis.set_major_locator(MaxNLocator(round(self._size[0] * 1.1) + 2, steps=[1, 2, 2.5, 5, 10]))
+            axes.yaxis.set_major_locator(MaxNLocator(round(self._size[1] * 1.3) + 2, steps=[1, 2, 2.5, 5, 10]))
+            # Axis labels are the figure's, so the search for room for each panel's own is switched off.
+            axes.xaxis.set_label_coords(0.5, -0.42 / self._size[1])
+            axes.yaxis.set_label_coords(-0.5 / self._size[0], 0.5)
+
+    def finish(self, title: str, x: str = "", y: str = "", legend: str | None = None) -> Figure:
+        figure, (rows, columns), margins = self.figure, self.axes.shape, self.margins
+        if columns > 1 and self.gaps[0] >= _ROOM_FOR_TICKS:  # a narrow range has long tick labels
+            narrowest = min(abs(np.diff(axes.get_ylim())[0]) for axes in self.axes.flat)
+            self.gaps[0] = max(self.gaps[0], 0.4 + 0.075 * min(8, math.ceil(-math.log10(narrowest / 5))))
+        width = margins["left"] + margins["right"] + columns * self._size[0] + (columns - 1) * self.gaps[0]
+        margins["right"], width = margins["right"] + max(0, _NARROWEST - width), max(width, _NARROWEST)
+        entries = {
+            artist.get_label().removeprefix(" "): artist
+            for axes in self.axes.flat
+            for artist in axes.get_children()
+            if isinstance(artist.get_label(), str) and artist.get_label()[:1] not in ("", "_")
+        }
+        across = max(1, int((width - 0.4) / (0.6 + 0.07 * max(map(len, entries), default=0))))
+        lines = textwrap.wrap(title.replace(" = ", "\u00a0=\u00a0"), int(width * 11.5))[:4]
+        above_legend = 0.14 + 0.2 * len(lines)
+        top = above_legend + 0.21 * (math.ceil(len(entries) / across) + bool(legend)) + 0.36
+        height = top + margins["bottom"] + rows * self._size[1] + (rows - 1) * self.gaps[1]
+        figure.set_size_inches(width, height)
+        left, right = margins["left"] / width, 1 - margins["right"] / width
+        bottom, upper = margins["bottom"] / height, 1 - top / height
+        figure.subplots_adjust(left, bottom, right, upper, self.gaps[0] / self._size[0], self.gaps[1] / self._size[1])
+        figure.text(0.15 / width, 1 - 0.12 / height, "\n".join(lines), va="top", fontsize=10.5)
+        figure.text((left + right) / 2, 0.1 / height, x, ha="center", va="bottom")
+        figure.text(0.1 / width, (bottom + upper) / 2, y, ha="left", va="center", rotation=90)
+        if entries:
+            anchor = ((left + right) / 2 if len(entries) < across else 0.5, 1 - above_legend / height)
+            figure.legend(
+                entries.values(), entries, loc="upper center", bbox_to_anchor=anchor, ncols=across, title=legend,
+                borderaxespad=0, columnspacing=1.2,
+            )  # fmt: skip
+        return figure
+
+
+class Panels(Canvas):
+    """Iterating gives each panel's axes and its rows of `frame`. With only `columns`, the panels wrap."""
+
+    def __init__(
+        self, frame: pl.DataFrame, rows: Sequence[str] = (), columns: Sequence[str] = (), **options: Any
+    ) -> None:
+        rows, columns = list(rows), list(columns)
+        down, across = levels(frame, rows), levels(frame, columns)
+        wraps = not rows and len(across) > _WRAP_AT
+        width = math.ceil(len(across) / math.ceil(len(across) / _WRAP_AT)) if wraps else len(across)
+        super().__init__(
+            math.ceil(len(across) / width) if wraps else len(down), width, **{"sharex": not wraps, **options}
+        )
+        self._panels = [
+            (self.axes.flat[down.index(key[: len(rows)]) * len(across) + across.index(key[len(rows) :])], part)
+            for key, part in split(frame, rows + columns)
+        ]
+        for axes, key in zip(self.axes.flat, across, strict=False):
+            axes.set_title(self._wrapped(setting_of(columns, key), self._size[0]))
+        for axes in self.axes.flat[len(down) * len(across) :]:
+            axes.set_visible(False)
+        for axes, key in zip(self.axes[:, -1], down, strict=False):
+            text = self._wrapped(setting_of(rows, key), self._size[1])
+            axes.text(1.03, 0.5, text, transform=axes.transAxes, rotation=-90, ha="left", va="center")
+            self.margins["right"] = max(self.margins["right"], 0.3 + 0.17 * text.count("\n"))
+        self.gaps[1] += 0.15 * wraps
+
+    def __iter__(self) -> Iterator[tuple[Axes, pl.DataFrame]]:
+        return iter(self._panels)
+
+    @staticmethod
+    def _wrapped(text: str, inches: float) -> str:
+        return text.replace(", ", "\n") if len(text.replace("$", "")) > 14 * inches else text
+
+
+def curve(axes: Axes, x: Any, y: Any, mcse: Any = None, **style: Any) -> None:
+    """A line in a band of two Monte Carlo standard errors."""
+    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
+    order = np.argsort(x)
+    style.setdefault("marker", "o" if len(x) <= 25 else "")
+    (line,) = axes.plot(x[order], y[order], **style)
+    if mcse is not None and len(x) == 1:
+        axes.errorbar(x, y, 2 * np.asarray(mcse, dtype=float), color=line.get_color())
+    elif mcse is not None:
+        low, high = (y[order] + sign * 2 * np.asarray(mcse, dtype=float)[order] for sign in (-1, 1))
+        axes.fill_between(x[order], low, high, color=line.get_color(), alpha=0.22, linewidth=0)
+
+
+def curves(axes: Axes, part: pl.DataFrame, whole: pl.DataFrame, x: str, y: str, by: str = "estimator") -> None:
+    """A curve of `y` for each level of `by`. `whole` fixes the colours and the x axis for all panels."""
+    keys = [key for (key,) in levels(whole, [by])]
+    if len(keys) > MOST_CURVES:
+        raise Skip(f"it would have {len(keys):,} curves in a panel, and the limit is {MOST_CURVES}")
+    palette = colours(keys) if whole[by].dtype == pl.String else dict(zip(keys, shades(len(keys)), strict=True))
+    for (key,), rows in split(part, [by]):
+        mcse = rows[f"{y}_mcse"] if f"{y}_mcse" in rows.columns else None
+        marker = {"marker": MARKERS[keys.index(key) % len(MARKERS)]} if len(rows) <= 25 else {}
+        label = f" {setting_of([by], (key,))}"  # the space keeps a label such as _x in the legend
+        curve(axes, positions(rows, whole, x), rows[y], mcse, color=palette[key], label=label, **marker)
+    scale_x(axes, whole, x)
+
+
+def positions(part: pl.DataFrame, whole: pl.DataFrame, column: str) -> Any:
+    if _is_a_scale(whole[column]):
+        return part[column].to_numpy()
+    known = levels(whole, [column])
+    return [known.index(row) for row in part.select(column).rows()]
+
+
+def scale_x(axes: Axes, whole: pl.DataFrame, column: str) -> None:
+    """Labels for categories, and a logarithmic axis for levels that span orders of magnitude."""
+    values = [value for (value,) in levels(whole, [column])]
+    if not _is_a_scale(whole[column]):
+        texts = [level_of(value) for value in values]
+        crowded = len(texts) * max(map(len, texts)) > 22
+        axes.set_xticks(range(len(values)), texts, rotation=30 * crowded, ha="right" if crowded else "center")
+        axes.set_xlim(-0.4, len(values) - 0.6)
+    elif len(values) > 2 and min(values) >= 0 and max(values) > 100 * min(filter(None, values)):
+        _log_scale(axes, values)
+
+
+def _log_scale(axes: Axes, values: list[float]) -> None:
+    axes.set_xscale("symlog", linthresh=min(filter(None, values)), linscale=0.5)
+    axes.xaxis.set_major_locator(FixedLocator(sorted(values), nbins=6))
+    axes.xaxis.set_minor_locator(NullLocator())
+    axes.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
+
+
+def reference(axes: Axes, *heights: float) -> None:
+    for height in heights:
+        axes.axhline(height, color=GREY, linestyle="--", linewidth=0.8, zorder=1)
+
+
+def lines(
+    frame: pl.DataFrame,
+    x: str,
+    y: str,
+    title: str,
+    *,
+    by: str = "estimator",
+    rows: Sequence[str] = (),
+    columns: Sequence[str] = (),
+    marks: Sequence[float] = (),
+    x_label: str | None = None,
+    y_label: str | None = None,
+    log_x: bool = False,
+    **options: Any,
+) -> Figure:
+    """The usual figure: a measure against a factor, with a dashed line at each of `marks`."""
+    frame = frame.filter(pl.col(y).is_not_null().any().over(by))
+    if frame.is_empty():
+        raise Skip(f"no estimator has a value for {y}")
+    panels = Panels(frame, rows, columns, **options)
+    for axes, part in panels:
+        curves(axes, part, frame, x, y, by)
+        reference(axes, *marks)
+        if log_x:
+            _log_scale(axes, frame[x].unique().to_list())
+    if not _is_a_scale(frame[x]):
+        panels.margins["bottom"] += 0.035 * max(len(level_of(value)) for value in frame[x].unique())
+    return panels.finish(title, x_label or name_of(x), y_label or name_of(y))
+
+
+def _is_a_scale(column: pl.Series) -> bool:
+    return column.dtype.is_numeric() and not column.has_nulls() and bool(column.cast(pl.Float64).is_finite().all())

@@ -1,0 +1,49 @@
+"""Drawing a study's figures and writing its report."""
+
+import collections
+from collections.abc import Sequence
+
+import joblib
+
+from rhosim.engine.files import write_atomically
+from rhosim.engine.output.folder import Folder
+from rhosim.engine.output.results import Results
+from rhosim.engine.run.pools import local_workers
+from rhosim.scripts.plots.catalogue import Plot, read_figure
+from rhosim.scripts.plots.summary_plots import default_plots
+from rhosim.scripts.report.page import report_page
+from rhosim.scripts.report.rendering import render
+
+_FEWEST_FOR_WORKERS = 3
+
+
+def publish(folder: Folder, workers: int) -> None:
+    """The folder must be locked. Its manifest then lists each figure, with its files or the reason for skipping it."""
+    results = Results(folder.path)
+    asked = results.spec.get("figures")
+    entries = default_plots(results) if asked is None else [read_figure(entry) for entry in asked]
+    with local_workers(workers if len(entries) >= _FEWEST_FOR_WORKERS else 1):
+        calls = (joblib.delayed(render)(results, name, entry) for name, entry in _named(entries).items())
+        rendered = joblib.Parallel(batch_size=1)(calls)
+    folder.remove("figures/", "tables/")
+    files = {name: content for one in rendered for name, content in one.files.items()}
+    folder.reserve(*files, "report.html")
+    for name, content in files.items():
+        write_atomically(folder.path / name, content)
+    folder.update(figures=[vars(one) | {"files": list(one.files)} for one in rendered])
+    write_atomically(folder.path / "report.html", report_page(Results(folder.path)).encode())
+
+
+def _named(entries: Sequence[str | Plot]) -> dict[str, str | Plot]:
+    named, seen = {}, collections.Counter[str]()
+    for entry in entries:
+        if isinstance(entry, Plot):
+            measure = entry.value if entry.plot == "heatmap" else entry.y
+            stem = entry.name or "_".join(filter(None, (entry.plot, measure)))
+        name = stem = stem if isinstance(entry, Plot) else entry
+        while seen[name.casefold()]:  # some file systems ignore case
+            seen[stem.casefold()] += 1
+            name = f"{stem}_{seen[stem.casefold()]}"
+        seen[name.casefold()] += 1
+        named[name] = entry
+    return named

@@ -1,0 +1,113 @@
+"""Results as tables for people: rounded to their Monte Carlo error, in Markdown or LaTeX too."""
+
+import math
+import re
+import shlex
+from collections.abc import Sequence
+from typing import Any, NamedTuple
+
+import polars as pl
+
+from rhosim.engine.errors import InputError, nearest
+from rhosim.engine.measures.formulas import CONTRAST_MEASURES
+from rhosim.engine.output.results import Results
+
+_USUAL_MEASURES = ("mean", "bias", "sd", "rmse", "coverage", "width", "rejection", *CONTRAST_MEASURES)
+_PLAIN_DECIMAL = re.compile(r"(-?\d+(\.\d{1,4})?)?")
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
+
+
+class Table(NamedTuple):
+    """Text only. `numeric` says which columns are aligned to the right."""
+
+    header: list[str]
+    rows: list[list[str]]
+    numeric: list[bool]
+
+
+def as_table(frame: pl.DataFrame, digits: int = 5) -> Table:
+    """A measure and its MCSE share a column, as in 0.2023 (0.0001)."""
+    header = [name for name in frame.columns if name.removesuffix("_mcse") not in set(frame.columns) - {name}]
+    rows = [[with_error(row[n], row.get(f"{n}_mcse"), digits) for n in header] for row in frame.iter_rows(named=True)]
+    for position, name in enumerate(header):  # so that 0.73 lines up under 0.437
+        texts = [row[position] for row in rows]
+        if frame[name].dtype.is_float() and all(_PLAIN_DECIMAL.fullmatch(text) for text in texts):
+            decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
+            for row, text in zip(rows, texts, strict=True):
+                row[position] = text and f"{float(text):.{decimals}f}"
+    return Table(header, rows, [frame[name].dtype.is_numeric() for name in header])
+
+
+def with_error(value: Any, mcse: float | None = None, digits: int = 5) -> str:
+    if not isinstance(value, float):
+        return "" if value is None else " ".join(str(value).split())
+    if not mcse or not math.isfinite(mcse):
+        return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:.{digits}g}"
+    decimals = max(0, 1 - math.floor(math.log10(mcse)))
+    return f"{value:z.{decimals}f} ({mcse:.{decimals}f})" if decimals <= 9 else f"{value:.5g} ({mcse:.2g})"
+
+
+def chosen_columns(results: Results, frame: pl.DataFrame, measures: Sequence[str] = ()) -> pl.DataFrame:
+    """What varies in the design, and the measures asked for; else the usual ones that have values."""
+    keys = [*results.factors, "estimator", *(["estimand"] if frame["estimand"].n_unique() > 1 else [])]
+    if unknown := [name for name in measures if name not in frame.columns]:
+        raise InputError(*(f"there is no column '{name}'; {nearest(name, frame.columns)}" for name in unknown))
+    if not measures:
+        measures = [name for name in _USUAL_MEASURES if name in frame.columns and frame[name].is_not_null().any()]
+        measures = [name for name in measures if name != "mean" or "bias" not in measures or frame["bias"].has_nulls()]
+        measures += [name for name in ("failed", "boundary") if name in frame.columns and frame[name].sum()]
+    wanted = (column for name in measures for column in (name, f"{name}_mcse") if column in frame.columns)
+    return frame.select(*dict.fromkeys([*keys, *wanted]))
+
+
+def overview(results: Results) -> pl.DataFrame:
+    """Each estimator's measures, averaged over the cells."""
+    frame = results.summary.group_by("estimator", "estimand", maintain_order=True).agg(
+        pl.col("mean").filter(pl.col("bias").is_null()).mean(),
+        pl.col("bias").abs().mean().alias("|bias|"),
+        pl.col("rmse", "coverage", "rejection").mean(),
+        pl.col("failed", "boundary").sum(),
+    )
+    empty = [
+        name for name in frame.columns if frame[name].is_null().all() or (name == "boundary" and not frame[name].sum())
+    ]
+    return frame.drop(*empty, *(["estimand"] if frame["estimand"].n_unique() == 1 else []))
+
+
+def failures_with_commands(results: Results, most: int | None = None) -> pl.DataFrame:
+    """The commonest failures and warnings first, each with the command that reproduces one."""
+    frame = results.failures.sort(pl.col("status") == "warning", -pl.col("replicates"), maintain_order=True)[:most]
+    commands = []
+    for row in frame.iter_rows(named=True):
+        cell = ",".join(f"{name}={_as_typed(row[name])}" for name in results.factors)
+        words = [str(results.folder), *(["--cell", cell] if cell else []), "--replicate", str(row["replicate"])]
+        commands.append(f"rhosim replay {shlex.join(words)}")
+    shown = frame.select(*results.factors, "estimator", "status", "reason", "replicates")
+    return shown.with_columns(pl.Series("to reproduce one", commands, pl.String))
+
+
+def csv(frame: pl.DataFrame, header: bool = True) -> bytes:
+    lists = pl.selectors.list().list.eval(pl.element().cast(pl.String)).list.join(" ")
+    return frame.with_columns(lists).write_csv(include_header=header).encode()
+
+
+def markdown(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return "| " + " | ".join(re.sub(r"[\\`*\[\]<>|$&~]|\b_|_\b", r"\\\g<0>", cell) for cell in cells) + " |"
+
+    rule = "|" + "|".join("---:" if right else "---" for right in table.numeric) + "|"
+    return "\n".join([line(table.header), rule, *map(line, table.rows)])
+
+
+def latex(table: Table) -> str:
+    def line(cells: list[str]) -> str:
+        return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
+
+    alignment = "".join("r" if right else "l" for right in table.numeric)
+    body = [line(table.header), r"\hline", *map(line, table.rows)]
+    return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\hline", r"\end{tabular}"])
+
+
+def _as_typed(value: Any) -> str:
+    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
