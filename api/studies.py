@@ -16,7 +16,7 @@ from rhosim.engine.spec.opening import Spec, from_file, from_mapping
 from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.spec.study import Study
 from rhosim.engine.steps.definitions import Registry
-from rhosim.estimators.jit import PACKAGE_ROOT
+from rhosim.estimators.kernel_cache import PACKAGE_ROOT
 from rhosim.experiments.catalogue import MODELS
 from rhosim.progress import progress_display
 from rhosim.scripts.plots.catalogue import check_figure

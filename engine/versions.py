@@ -5,7 +5,7 @@ import importlib.metadata
 
 from rhosim.engine.files import sha256
 from rhosim.engine.steps.streams import digest
-from rhosim.estimators.jit import PACKAGE_ROOT
+from rhosim.estimators.kernel_cache import PACKAGE_ROOT
 
 NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy")
 

@@ -8,7 +8,7 @@ from helpers import ROOT
 
 MAY_IMPORT = {
     "estimators": (),
-    "engine": ("estimators.jit",),
+    "engine": ("estimators.jit", "estimators.kernel_cache", "estimators.imports"),
     "experiments": ("engine", "estimators"),
     "scripts": ("engine", "estimators", "experiments"),
     "analysis": ("engine", "estimators", "experiments"),

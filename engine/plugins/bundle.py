@@ -8,7 +8,7 @@ import importlib.util
 import linecache
 import sys
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
@@ -17,6 +17,7 @@ from typing import Any, NamedTuple
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes, sha256
 from rhosim.engine.steps.streams import digest
+from rhosim.estimators.imports import imported_names
 
 MOST_SOURCE_BYTES = 10_000_000
 PLUGIN_PREFIX = "rhosim_plugin_"
@@ -86,20 +87,6 @@ def _read_source(path: Path) -> tuple[Source, ast.AST]:
     except (SyntaxError, ValueError) as error:
         line = f":{error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
         raise InputError(f"{path}{line}: this is not valid Python: {getattr(error, 'msg', error)}") from None
-
-
-def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
-    """Every module that the import statements could mean, parents first."""
-    for node in ast.walk(tree):
-        names = []
-        if isinstance(node, ast.Import):
-            names = [alias.name for alias in node.names]
-        elif isinstance(node, ast.ImportFrom) and node.level <= bool(package) + package.count("."):
-            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
-            names = [f"{base}.{alias.name}" for alias in node.names]
-        for name in names:
-            steps = name.split(".")
-            yield from (".".join(steps[: depth + 1]) for depth in range(len(steps)))
 
 
 def _local_module(name: str, root: Path) -> Path | None:

@@ -13,8 +13,9 @@ from pathlib import Path
 from typing import Any
 
 from rhosim.engine.files import read_bytes, sha256
-from rhosim.engine.plugins.bundle import Bundle, imported_names
+from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.steps.streams import digest
+from rhosim.estimators.imports import imported_names
 
 _watchers: list[set[Path]] = []
 _DATA = (

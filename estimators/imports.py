@@ -1,0 +1,20 @@
+"""What a module's source imports. The kernel cache and the plugins both follow this."""
+
+import ast
+import importlib.util
+from collections.abc import Iterator
+
+
+def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
+    """Every module that the import statements could mean, parents first."""
+    deepest_level = package.count(".") + 1 if package else 0
+    for node in ast.walk(tree):
+        names = []
+        if isinstance(node, ast.Import):
+            names = [alias.name for alias in node.names]
+        elif isinstance(node, ast.ImportFrom) and node.level <= deepest_level:
+            base = importlib.util.resolve_name("." * node.level + (node.module or ""), package)
+            names = [f"{base}.{alias.name}" for alias in node.names]
+        for name in names:
+            steps = name.split(".")
+            yield from (".".join(steps[: depth + 1]) for depth in range(len(steps)))

@@ -1,0 +1,61 @@
+"""The cache never runs other code than a fresh compilation would."""
+
+from pathlib import Path
+
+import numba
+import pytest
+from helpers import write
+
+from rhosim.estimators import kernel_cache
+
+
+def doubled(value):
+    return 2 * value
+
+
+@pytest.fixture
+def new_kernel(tmp_path, monkeypatch):
+    monkeypatch.setenv("RHOSIM_CACHE", str(tmp_path / "cache"))
+
+    def new_kernel():
+        kernel = numba.njit(doubled)
+        kernel_cache.cache_on_disk(kernel, "digest")
+        return kernel
+
+    return new_kernel
+
+
+def test_an_entry_is_loaded_and_not_compiled_again(new_kernel):
+    assert new_kernel()(3) == 6
+    again = new_kernel()
+    assert again(3) == 6 and again.stats.cache_hits and not again.stats.cache_misses
+
+
+def test_a_cut_off_entry_and_a_failed_write_never_give_another_signatures_code(new_kernel, tmp_path, monkeypatch):
+    def disk_is_full(path, content):
+        raise OSError(28, "No space left on device")
+
+    assert new_kernel()(3) == 6
+    (entry,) = (tmp_path / "cache").rglob("*.*")
+    entry.write_bytes(entry.read_bytes()[:-9])
+    with monkeypatch.context() as patch:
+        patch.setattr(Path, "write_bytes", disk_is_full)
+        assert new_kernel()(1.25) == 2.5
+    assert (new_kernel()(1.25), new_kernel()(3)) == (2.5, 6)
+
+
+@pytest.mark.parametrize(
+    "statement",
+    ["from rhosim.kernels import callee as other", "from rhosim.kernels import (\n    callee,\n)",
+     "from rhosim.kernels import callee  # a comment, with a comma", "import rhosim.kernels.callee",
+     "from rhosim.kernels.callee import A", "from . import callee"],
+)  # fmt: skip
+def test_an_edit_is_seen_through_any_form_of_import(tmp_path, monkeypatch, statement):
+    monkeypatch.setattr(kernel_cache, "PACKAGE_ROOT", tmp_path)
+    write(tmp_path / "kernels" / "caller.py", statement)
+    digests = set()
+    for text in ("A = 1", "A = 2"):
+        write(tmp_path / "kernels" / "callee.py", text)
+        kernel_cache.module_digest.cache_clear()
+        digests.add(kernel_cache.module_digest("rhosim.kernels.caller"))
+    assert len(digests) == 2
