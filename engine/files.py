@@ -16,6 +16,7 @@ from rhosim.engine.errors import InputError
 
 MOST_DATA_BYTES = 2_000_000_000
 TEMPORARY_SUFFIX = ".writing"
+LEASE_SECONDS = 20.0  # after which the lease of a process that was killed is taken over
 
 
 @dataclass(frozen=True)
@@ -82,3 +83,16 @@ def write_for_user(path: Path, content: bytes) -> None:
         path.write_bytes(content)
     except OSError as error:
         raise InputError(f"{path}: cannot be written: {error.strerror}") from None
+
+
+@contextlib.contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Wait for others who hold the folder. Where a cluster's file system has no locks, a lease stands in."""
+    import filelock
+
+    with contextlib.ExitStack() as held:
+        try:
+            held.enter_context(filelock.FileLock(folder / ".lock", fallback_to_soft=False))
+        except (OSError, NotImplementedError):
+            held.enter_context(filelock.SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS))
+        yield

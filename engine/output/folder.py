@@ -7,10 +7,8 @@ from collections.abc import Iterator
 from pathlib import Path, PurePosixPath
 from typing import Any
 
-import filelock
-
 from rhosim.engine.errors import InputError
-from rhosim.engine.files import atomic, write_atomically
+from rhosim.engine.files import atomic, locked, write_atomically
 
 FORMAT = 1
 MANIFEST, PARTS = "manifest.json", "parts"
@@ -39,7 +37,6 @@ class Folder:
     def __init__(self, path: Path) -> None:
         self.path, self.parts = path, path / PARTS
         self.manifest: dict[str, Any] = {}
-        self._lock = filelock.FileLock(path / ".lock")
 
     def claim(self) -> None:
         """Refuse, before any work, a folder that cannot be written or that holds others' files under our names."""
@@ -60,7 +57,7 @@ class Folder:
     @contextlib.contextmanager
     def locked(self) -> Iterator[None]:
         """While one run changes the outputs, others wait."""
-        with self._lock:
+        with locked(self.path):
             self.manifest = read_manifest(self.path) or {"files": []}
             yield
 
