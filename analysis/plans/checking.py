@@ -7,14 +7,15 @@ from typing import Any
 
 import polars as pl
 
-from rhosim.engine.errors import InputError
+from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.run.run import summary_in_memory
 from rhosim.engine.spec.opening import from_mapping
 from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.steps.definitions import Registry
 from rhosim.experiments.catalogue import MODELS
 
-_ROUNDS = 10
+_ROUNDS = 20
+_CLOSE = 0.005  # as a share of the width
 
 
 @dataclass(repr=False)
@@ -45,15 +46,25 @@ def people_for_width(
     simulate_with: Callable[[int], dict[str, Any]], guess: float, width: float, fewest: int, most: int
 ) -> tuple[int, dict[str, Any]]:
     """Search by simulation, since formulas fail near ±1 and where data say little. Returns the summary there too."""
-    rate, tried = 2.0, None  # the number of people goes as the width to the minus this power
+    rate = 2.0  # the number of people goes as the width to the minus this power
+    last: tuple[int, float] | None = None
+    too_few, enough = fewest - 1, most + 1
+    summaries: dict[int, dict[str, Any]] = {}
     for _ in range(_ROUNDS):
-        if (people := max(fewest, math.ceil(guess))) > most:
+        people = max(fewest, math.ceil(guess))
+        if people > most and enough > most:
             raise InputError(f"an interval {width:g} wide would take more than {most:,} people")
-        found = simulate_with(people)
-        excess = math.log((found["width"] or 2.0) / width)
-        if -max(0.005, 1 / people) < excess < 0.005 or (people == fewest and excess < 0):
-            break
-        if tried and abs(tried[1] - excess) > 0.03:
-            rate = max(1.0, min(6.0, math.log(people / tried[0]) / (tried[1] - excess)))
-        guess, tried = people * math.exp(rate * excess), (people, excess)
-    return people, found
+        if not too_few < people < enough:
+            people = (too_few + enough) // 2 if enough <= most else too_few + 1
+        summaries[people] = simulate_with(people)
+        excess = math.log((summaries[people]["width"] or 2.0) / width)
+        if -max(_CLOSE, 1 / people) < excess < _CLOSE:
+            return people, summaries[people]
+        too_few, enough = (people, enough) if excess > 0 else (too_few, people)
+        if enough <= most and enough - too_few <= max(1, _CLOSE * enough):
+            return enough, summaries[enough]
+        if last and abs(last[1] - excess) > 0.03:
+            rate = max(1.0, min(6.0, math.log(people / last[0]) / (last[1] - excess)))
+        guess, last = people * math.exp(rate * excess), (people, excess)
+    found = f"between {too_few:,} and {enough:,}" if enough <= most else f"more than {too_few:,}"
+    raise RunError(f"the search for an interval {width:g} wide did not converge: it takes {found} people")
