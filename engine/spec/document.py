@@ -125,7 +125,7 @@ class _Builder:
             if key.value in mapping:
                 self.document.complain(here, f"this key is repeated; it is first at {first}")
             mapping[key.value] = self.build(next(self.events), here)
-        return mapping.pop("<<") | mapping if isinstance(mapping.get("<<"), dict) else mapping
+        return _merged(mapping)
 
     def _copy(self, value: Any, place: Place, origin: str) -> Any:
         if len(place) > DEEPEST:
@@ -140,6 +140,18 @@ class _Builder:
 
     def _origin(self, event: Any) -> str:
         return f"{self.document.source}:{event.start_mark.line + 1}"
+
+
+def _merged(mapping: dict[str, Any]) -> dict[str, Any]:
+    """With what `<<` brings in. As in YAML 1.1, its own keys come first, and then those of the earlier mappings."""
+    given = mapping.get("<<")
+    others = given if isinstance(given, list) else [given]
+    if not all(isinstance(other, dict) for other in others):
+        return mapping
+    merged: dict[str, Any] = {}
+    for other in others:
+        merged |= {key: value for key, value in other.items() if key not in merged}
+    return merged | {key: value for key, value in mapping.items() if key != "<<"}
 
 
 def _scalar(text: str) -> Any:
