@@ -10,17 +10,46 @@ import math
 
 import numpy as np
 
-from rhosim.estimators.censored.data import X_SEEN_ROWS, Y_SEEN_ROWS, Terms
+from rhosim.estimators.censored.data import (
+    COUNT,
+    HIGH,
+    LOW,
+    REPEATS,
+    SIDE,
+    SIGN,
+    SIGNED_BOUND,
+    SIGNED_VALUE,
+    SQUARES,
+    TOTAL,
+    VALUE,
+    X_HIGH,
+    X_LOW,
+    Y_HIGH,
+    Y_LOW,
+    CensoredTerms,
+    X,
+    Y,
+)
 from rhosim.estimators.jit import Floats, jit, jit_inline, jit_sums
+from rhosim.estimators.numerics.likelihoods import register
 from rhosim.estimators.numerics.normal import LOG_ROOT_2PI, cdf_parts, log_bivariate_cdf, log_cdf
+from rhosim.estimators.numerics.profile import Point, new_point
 
 Beta = tuple[float, float, float]
-Z = 4
+X_SCALE, X_SHIFT, Y_SCALE, Y_SHIFT, Z = range(5)  # θ; a standard score is scale · value - shift
+PARAMETERS = 5
 _FAR = 1e3  # a standard score that stands for infinity
+
+
+@jit
+def first_point(terms: CensoredTerms) -> Point:
+    """Means of 0 and SDs of 1, which in the terms' units are the first guess."""
+    return new_point(terms, (1.0, 0.0, 1.0, 0.0), float(terms.rows))
 
 
 @jit_sums
 def _add_one_sided(ones: Floats, seen: Floats, bounds: Floats, beta: Beta, first: Floats, second: Floats) -> float:
+    """The log probability of these rows. Its derivatives in β are added to `first` and `second`."""
     factors = np.empty(len(ones))
     exponents = g0 = g1 = g2 = h00 = h01 = h02 = h11 = h12 = h22 = 0.0
     for i in range(len(ones)):
@@ -28,24 +57,36 @@ def _add_one_sided(ones: Floats, seen: Floats, bounds: Floats, beta: Beta, first
         h = beta[0] * a + beta[1] * b + beta[2] * c
         factors[i], exponent, slope = cdf_parts(h)
         bend = slope * (h + slope) if h > -1e4 else 1.0
-        exponents, g0, g1, g2 = exponents + exponent, g0 + slope * a, g1 + slope * b, g2 + slope * c
-        h00, h01, h02 = h00 + bend, h01 + bend * a * b, h02 + bend * a * c
-        h11, h12, h22 = h11 + bend * b * b, h12 + bend * b * c, h22 + bend * c * c
-    for j, (slope, bends) in enumerate(((g0, (h00, h01, h02)), (g1, (h01, h11, h12)), (g2, (h02, h12, h22)))):
-        first[j] += slope
+        exponents += exponent
+        g0 += slope * a
+        g1 += slope * b
+        g2 += slope * c
+        h00 += bend
+        h01 += bend * a * b
+        h02 += bend * a * c
+        h11 += bend * b * b
+        h12 += bend * b * c
+        h22 += bend * c * c
+    slopes = g0, g1, g2
+    bends = (h00, h01, h02), (h01, h11, h12), (h02, h12, h22)
+    for j in range(3):
+        first[j] += slopes[j]
         for k in range(3):
-            second[j, k] -= bends[k]
-    value, product = -exponents, 1.0
+            second[j, k] -= bends[j][k]
+    value = -exponents
+    product = 1.0
     for factor in factors:  # one logarithm serves hundreds of rows
         product *= factor
         if product < 1e-200:
-            value, product = value + math.log(product), 1.0
+            value += math.log(product)
+            product = 1.0
     return value + math.log(product)
 
 
 @jit
 def _add_between(seen: float, low: float, high: float, beta: Beta, first: Floats, second: Floats) -> float:
-    lower, upper = beta[0] + beta[1] * seen + beta[2] * low, beta[0] + beta[1] * seen + beta[2] * high
+    lower = beta[0] + beta[1] * seen + beta[2] * low
+    upper = beta[0] + beta[1] * seen + beta[2] * high
     near, far = (upper, lower) if lower + upper < 0 else (-lower, -upper)
     log_near = log_cdf(near)
     value = log_near + math.log(-math.expm1(log_cdf(far) - log_near))
@@ -62,41 +103,56 @@ def _add_between(seen: float, low: float, high: float, beta: Beta, first: Floats
 
 
 @jit
-def _add_rows_with_one_seen(terms: Terms, side: int, theta: Floats, gradient: Floats, hessian: Floats) -> float:
-    seen, joint, one_sided, between, _, facts = terms
-    own, other, cosh, sinh = 2 * side, 2 - 2 * side, math.cosh(theta[Z]), math.sinh(theta[Z])
-    a, b, count, total, squares = theta[own], theta[own + 1], seen[side, 0], seen[side, 1], seen[side, 2]
+def _add_rows_with_one_seen(terms: CensoredTerms, side: int, theta: Floats, gradient: Floats, hessian: Floats) -> float:
+    joint, one_sided, between = terms.joint, terms.one_sided, terms.between
+    if side == X:
+        own, own_shift, other, other_shift = X_SCALE, X_SHIFT, Y_SCALE, Y_SHIFT
+        rows = slice(0, terms.x_seen_rows)
+    else:
+        own, own_shift, other, other_shift = Y_SCALE, Y_SHIFT, X_SCALE, X_SHIFT
+        rows = slice(terms.rows - terms.y_seen_rows, terms.rows)
+    cosh, sinh = math.cosh(theta[Z]), math.sinh(theta[Z])
+
+    # The marginal density of the values seen.
+    a, b = theta[own], theta[own_shift]
+    count, total, squares = terms.seen[side, COUNT], terms.seen[side, TOTAL], terms.seen[side, SQUARES]
     value: float = count * math.log(a) - (a * a * squares - 2 * a * b * total + count * b * b) / 2
     gradient[own] += count / a - a * squares + b * total
-    gradient[own + 1] += a * total - count * b
+    gradient[own_shift] += a * total - count * b
     hessian[own, own] -= count / (a * a) + squares
-    hessian[own + 1, own + 1] -= count
-    hessian[own, own + 1] += total
-    hessian[own + 1, own] += total
+    hessian[own_shift, own_shift] -= count
+    hessian[own, own_shift] += total
+    hessian[own_shift, own] += total
 
-    beta = (sinh * b - cosh * theta[other + 1], -sinh * a, cosh * theta[other])
-    work = np.zeros((9, 3))
+    # The other variable, given those.
+    beta = (sinh * b - cosh * theta[other_shift], -sinh * a, cosh * theta[other])
+    work = np.zeros((4 + PARAMETERS, 3))
     first, second, jacobian = work[0], work[1:4], work[4:]
-    start = one_sided.shape[1] - int(facts[Y_SEEN_ROWS]) if side else 0
-    rows = slice(start, start + int(facts[Y_SEEN_ROWS if side else X_SEEN_ROWS]))
-    value += _add_one_sided(one_sided[0, rows], one_sided[1, rows], one_sided[2, rows], beta, first, second)
+    value += _add_one_sided(
+        one_sided[SIGN, rows], one_sided[SIGNED_VALUE, rows], one_sided[SIGNED_BOUND, rows], beta, first, second
+    )
     for row in range(len(between)):
-        if between[row, 0] == side:
-            value += _add_between(between[row, 1], between[row, 2], between[row, 3], beta, first, second)
-    if side == 0:
+        if between[row, SIDE] == side:
+            value += _add_between(between[row, VALUE], between[row, LOW], between[row, HIGH], beta, first, second)
+    if side == X:  # the rows with both seen enter once, as y given x
         for j in range(3):
             for k in range(3):
                 value -= beta[j] * joint[j, k] * beta[k] / 2
                 first[j] -= joint[j, k] * beta[k]
                 second[j, k] -= joint[j, k]
-        value += joint[0, 0] * math.log(theta[other] * cosh)
-        gradient[other] += joint[0, 0] / theta[other]
-        hessian[other, other] -= joint[0, 0] / theta[other] ** 2
-        gradient[Z] += joint[0, 0] * sinh / cosh
-        hessian[Z, Z] += joint[0, 0] / cosh**2
+        value += terms.both_seen_rows * math.log(theta[other] * cosh)
+        gradient[other] += terms.both_seen_rows / theta[other]
+        hessian[other, other] -= terms.both_seen_rows / theta[other] ** 2
+        gradient[Z] += terms.both_seen_rows * sinh / cosh
+        hessian[Z, Z] += terms.both_seen_rows / cosh**2
 
     # Each linear parameter moves one element of β, by `weight`, which z in turn moves by `turn`.
-    moves = (own, 1, -sinh, -cosh), (own + 1, 0, sinh, cosh), (other, 2, cosh, sinh), (other + 1, 0, -cosh, -sinh)
+    moves = (
+        (own, 1, -sinh, -cosh),
+        (own_shift, 0, sinh, cosh),
+        (other, 2, cosh, sinh),
+        (other_shift, 0, -cosh, -sinh),
+    )
     for parameter, element, weight, turn in moves:
         jacobian[parameter, element] = weight
         jacobian[Z, element] += turn * theta[parameter]
@@ -104,10 +160,10 @@ def _add_rows_with_one_seen(terms: Terms, side: int, theta: Floats, gradient: Fl
         hessian[Z, parameter] += turn * first[element]
     for j in range(3):
         hessian[Z, Z] += beta[j] * first[j]
-        for p in range(5):
+        for p in range(PARAMETERS):
             gradient[p] += jacobian[p, j] * first[j]
             bend = jacobian[p, 0] * second[0, j] + jacobian[p, 1] * second[1, j] + jacobian[p, 2] * second[2, j]
-            for q in range(5):
+            for q in range(PARAMETERS):
                 hessian[p, q] += bend * jacobian[q, j]
     return value
 
@@ -119,28 +175,48 @@ def _corners(low: float, high: float, pull: float) -> tuple[float, float, float]
     return (1.0, high, low) if upright else (-1.0, low, high)
 
 
+@jit_inline
+def _middle_score(low: float, high: float, scale: float, shift: float) -> float:
+    """The standard score of a range's limit or midpoint, and 0 for a missing value."""
+    if low == -math.inf:
+        middle = high
+    elif high == math.inf:
+        middle = low
+    else:
+        middle = (low + high) / 2
+    scaled = scale * middle
+    return scaled - shift if math.isfinite(scaled) else 0.0
+
+
 @jit
 def _add_box(box: Floats, theta: Floats, gradient: Floats, hessian: Floats, work: Floats) -> float:
     """A rectangle's probability is a signed sum over its corners. Turning it well keeps the sum from cancelling."""
     cosh, sinh = math.cosh(theta[Z]), math.sinh(theta[Z])
-    middle_u = theta[0] * (box[1] if box[0] == -math.inf else box[0] if box[1] == math.inf else (box[0] + box[1]) / 2)
-    middle_v = theta[2] * (box[3] if box[2] == -math.inf else box[2] if box[3] == math.inf else (box[2] + box[3]) / 2)
-    middle_u = middle_u - theta[1] if math.isfinite(middle_u) else 0.0
-    middle_v = middle_v - theta[3] if math.isfinite(middle_v) else 0.0
-    sign_x, x_top, x_bottom = _corners(box[0], box[1], cosh * middle_u - sinh * middle_v)
-    sign_y, y_top, y_bottom = _corners(box[2], box[3], cosh * middle_v - sinh * middle_u)
+    middle_u = _middle_score(box[X_LOW], box[X_HIGH], theta[X_SCALE], theta[X_SHIFT])
+    middle_v = _middle_score(box[Y_LOW], box[Y_HIGH], theta[Y_SCALE], theta[Y_SHIFT])
+    sign_x, x_top, x_bottom = _corners(box[X_LOW], box[X_HIGH], cosh * middle_u - sinh * middle_v)
+    sign_y, y_top, y_bottom = _corners(box[Y_LOW], box[Y_HIGH], cosh * middle_v - sinh * middle_u)
     sinh *= sign_x * sign_y
-    rho, top, probability = sinh / cosh, 0.0, 0.0
+    rho = sinh / cosh
+    top = 0.0  # the log probability of the top corner, which is the unit of `probability` and its derivatives
+    probability = 0.0
     work[:] = 0.0
-    first, second = work[5], work[:5]
-    for corner in range(4):
-        x, y = x_bottom if corner & 1 else x_top, y_bottom if corner & 2 else y_top
-        if (corner & 1 and math.isinf(x)) or (corner & 2 and math.isinf(y)):
+    first, second = work[PARAMETERS], work[:PARAMETERS]
+    for is_x_bottom, is_y_bottom in ((False, False), (True, False), (False, True), (True, True)):
+        x = x_bottom if is_x_bottom else x_top
+        y = y_bottom if is_y_bottom else y_top
+        if (is_x_bottom and math.isinf(x)) or (is_y_bottom and math.isinf(y)):
             continue
-        u, x = (sign_x * (theta[0] * x - theta[1]), x) if math.isfinite(x) else (_FAR, 0.0)
-        v, y = (sign_y * (theta[2] * y - theta[3]), y) if math.isfinite(y) else (_FAR, 0.0)
+        u = sign_x * (theta[X_SCALE] * x - theta[X_SHIFT])
+        v = sign_y * (theta[Y_SCALE] * y - theta[Y_SHIFT])
+        if not math.isfinite(x):
+            u, x = _FAR, 0.0
+        if not math.isfinite(y):
+            v, y = _FAR, 0.0
         log_corner = log_bivariate_cdf(u, v, rho, 1 / cosh)
-        top, sign = top if corner else log_corner, -1.0 if corner in (1, 2) else 1.0
+        if not (is_x_bottom or is_y_bottom):
+            top = log_corner
+        sign = 1.0 if is_x_bottom == is_y_bottom else -1.0
         probability += sign * math.exp(log_corner - top)
         p, q = cosh * u - sinh * v, cosh * v - sinh * u
         by_u = sign * math.exp(log_cdf(q) - u * u / 2 - LOG_ROOT_2PI - top)
@@ -153,27 +229,32 @@ def _add_box(box: Floats, theta: Floats, gradient: Floats, hessian: Floats, work
             (-p * density, -q * density, (p * q - rho) * density / cosh),
         )
         inner = sign_x * x, -sign_x, sign_y * y, -sign_y, sign_x * sign_y  # of u, u, v, v and z by each parameter
-        for j in range(5):
+        for j in range(PARAMETERS):
             first[j] += slopes[j // 2] * inner[j]
-            for k in range(5):
+            for k in range(PARAMETERS):
                 second[j, k] += bends[j // 2][k // 2] * inner[j] * inner[k]
-    count, inverse = box[4], 1 / probability
-    for j in range(5):
+    count = box[REPEATS]
+    inverse = 1 / probability
+    for j in range(PARAMETERS):
         gradient[j] += count * first[j] * inverse
-        for k in range(5):
+        for k in range(PARAMETERS):
             hessian[j, k] += count * (second[j, k] - first[j] * first[k] * inverse) * inverse
     return float(count * (top + math.log(probability)))
 
 
 @jit
-def log_likelihood(terms: Terms, theta: Floats, gradient: Floats, hessian: Floats) -> float:
+def log_likelihood(terms: CensoredTerms, theta: Floats, gradient: Floats, hessian: Floats) -> float:
     """Up to a constant. Fills `gradient` and `hessian`."""
-    if not (theta[0] > 0 and theta[2] > 0):
+    if not (theta[X_SCALE] > 0 and theta[Y_SCALE] > 0):
         return math.nan
     gradient[:], hessian[:] = 0.0, 0.0
-    value, boxes, work = 0.0, terms[4], np.empty((6, 5))
-    for side in range(2):
+    value = 0.0
+    for side in (X, Y):
         value += _add_rows_with_one_seen(terms, side, theta, gradient, hessian)
-    for box in range(len(boxes)):
-        value += _add_box(boxes[box], theta, gradient, hessian, work)
+    work = np.empty((PARAMETERS + 1, PARAMETERS))
+    for box in range(len(terms.boxes)):
+        value += _add_box(terms.boxes[box], theta, gradient, hessian, work)
     return value
+
+
+register(CensoredTerms, log_likelihood, nuisance_count=PARAMETERS - 1)

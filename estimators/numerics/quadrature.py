@@ -5,6 +5,8 @@ from numpy.polynomial import hermite_e
 
 from rhosim.estimators.jit import Floats
 
+NODE, LOG_WEIGHT = 0, 1
+
 
 def stretched_rule(count: int, step: float) -> Floats:
     """A trapezoid rule that reaches far, for the logarithm of an SD has a long tail towards 0."""

@@ -7,18 +7,21 @@ import numpy as np
 from rhosim.estimators.jit import Floats, Integers, jit, jit_sums
 from rhosim.estimators.numerics.elementary import decay
 from rhosim.estimators.status import BOUNDARY, NOT_CONVERGED, NOT_IDENTIFIED, OK
-from rhosim.estimators.trials.likelihood import terms_of
 from rhosim.estimators.trials.posterior import NODES, posterior
-from rhosim.estimators.trials.reml import is_identified
+from rhosim.estimators.trials.reml import CI_HIGH, CI_LOW, ESTIMATE, SE, is_identified
+from rhosim.estimators.trials.terms import terms_of
 
 POINTS = ("median", "mean", "mode", "smoothed_mode")
-_FINER, _NEIGHBOURS = 16, 6
+_MEDIAN, _MEAN, _MODE, _SMOOTHED_MODE = range(len(POINTS))
+_FINER = 16  # fine points to a node
+_NEIGHBOURS = 6  # the nodes from which each is interpolated
 _DRAWS_IN_THE_POST = 10_400
 
 
 def _interpolation() -> tuple[Integers, Floats]:
     """For each fine point, the first of its neighbouring nodes, and their Lagrange weights."""
-    fine, nodes = np.arange((NODES - 1) * _FINER + 1) / _FINER, range(_NEIGHBOURS)
+    fine = np.arange((NODES - 1) * _FINER + 1) / _FINER
+    nodes = range(_NEIGHBOURS)
     first = np.clip(fine.astype(np.int64) - _NEIGHBOURS // 2 + 1, 0, NODES - _NEIGHBOURS)
     weights = [np.prod([(fine - first - k) / (j - k) for k in nodes if k != j], axis=0) for j in nodes]
     return first, np.array(weights).T.copy()
@@ -30,33 +33,47 @@ _FIRST, _WEIGHTS = _interpolation()
 @jit
 def density(reliability: float, positions: Floats, logs: Floats) -> tuple[Floats, Floats, Floats]:
     """Closely spaced values of ρ, the density at each, and the probability that Simpson's rule gives each."""
-    count, highest, total = len(_FIRST), logs.max(), 0.0
+    count = len(_FIRST)
+    highest = logs.max()
+    total = 0.0
     rhos, heights, masses = np.empty(count), np.empty(count), np.empty(count)
     spacing = (positions[-1] - positions[0]) / (count - 1)
-    odds, growth = math.exp(2 * positions[0]), math.exp(2 * spacing)
+    odds = math.exp(2 * positions[0])
+    growth = math.exp(2 * spacing)
     for i in range(count):
         height = 0.0
         for k in range(_NEIGHBOURS):
             height += _WEIGHTS[i, k] * (logs[_FIRST[i] + k] - highest)
-        rhos[i], heights[i] = max(-1.0, min(1.0, (odds - 1) / (odds + 1) / reliability)), math.exp(height)
-        weight = 1 if i == 0 or i == count - 1 else 4 if i % 2 else 2
+        rhos[i] = max(-1.0, min(1.0, (odds - 1) / (odds + 1) / reliability))
+        heights[i] = math.exp(height)
+        if i == 0 or i == count - 1:
+            weight = 1
+        elif i % 2 == 1:
+            weight = 4
+        else:
+            weight = 2
         masses[i] = weight * spacing / 3 * heights[i] * 4 * odds / (odds + 1) ** 2 / reliability
-        odds, total = odds * growth, total + masses[i]
+        total += masses[i]
+        odds *= growth
     for i in range(count):
-        heights[i], masses[i] = heights[i] / total, masses[i] / total
+        heights[i] /= total
+        masses[i] /= total
     return rhos, heights, masses
 
 
 @jit
 def _quantile(rhos: Floats, heights: Floats, masses: Floats, share: float) -> float:
-    below, i = 0.0, 0
+    below = 0.0
+    i = 0
     while True:
-        left = masses[i] * (0.5 if i else 1.0)
+        left = masses[i] * (0.5 if i > 0 else 1.0)
         panel = left + masses[i + 1] + masses[i + 2] * (0.5 if i + 3 < len(rhos) else 1.0)
         if below + panel >= share or i + 3 == len(rhos):
             break
-        below, i = below + panel, i + 2
-    part, first, last = min(1.0, (share - below) / panel), heights[i], heights[i + 2]  # the density is straight here
+        below += panel
+        i += 2
+    part = min(1.0, (share - below) / panel)
+    first, last = heights[i], heights[i + 2]  # the density is straight here
     along = part * (first + last) / (first + math.sqrt(first**2 + part * (last**2 - first**2)))
     return float(rhos[i] + (rhos[i + 2] - rhos[i]) * along)
 
@@ -66,10 +83,8 @@ def _mode(rhos: Floats, heights: Floats) -> float:
     i = heights.argmax()
     if i == 0 or i == len(rhos) - 1:
         return math.copysign(1.0, rhos[i]) if abs(rhos[i]) > 1 - 1e-9 else rhos[i]
-    before, after = (
-        (heights[i] - heights[i - 1]) / (rhos[i] - rhos[i - 1]),
-        (heights[i + 1] - heights[i]) / (rhos[i + 1] - rhos[i]),
-    )
+    before = (heights[i] - heights[i - 1]) / (rhos[i] - rhos[i - 1])
+    after = (heights[i + 1] - heights[i]) / (rhos[i + 1] - rhos[i])
     return float((rhos[i - 1] + rhos[i]) / 2 + (rhos[i + 1] - rhos[i - 1]) / 2 * before / (before - after))
 
 
@@ -80,7 +95,9 @@ def _smoothed(rhos: Floats, masses: Floats, at: float, bandwidth: float) -> tupl
     for i in range(len(rhos)):
         distance = (rhos[i] - at) * (1 / bandwidth)
         weight = masses[i] * decay(distance * distance / 2)
-        height, slope, bend = height + weight, slope + weight * distance, bend + weight * (distance * distance - 1)
+        height += weight
+        slope += weight * distance
+        bend += weight * (distance * distance - 1)
     return height, slope, bend
 
 
@@ -88,7 +105,8 @@ def _smoothed(rhos: Floats, masses: Floats, at: float, bandwidth: float) -> tupl
 def _smoothed_mode(rhos: Floats, heights: Floats, masses: Floats, sd: float) -> float:
     """The peak of R's `density` of as many draws as the post takes: a normal kernel with Silverman's bandwidth."""
     quartiles = _quantile(rhos, heights, masses, 0.75) - _quantile(rhos, heights, masses, 0.25)
-    bandwidth, peak = 0.9 * min(sd, quartiles / 1.34) * _DRAWS_IN_THE_POST**-0.2, _mode(rhos, heights)
+    bandwidth = 0.9 * min(sd, quartiles / 1.34) * _DRAWS_IN_THE_POST**-0.2
+    peak = _mode(rhos, heights)
     for _ in range(100):
         _, slope, bend = _smoothed(rhos, masses, peak, bandwidth)
         step = max(-1.0, min(1.0, -slope / bend)) if bend < 0 else math.copysign(0.5, slope)
@@ -101,7 +119,8 @@ def _smoothed_mode(rhos: Floats, heights: Floats, masses: Floats, sd: float) -> 
 @jit
 def bayes(summaries: Floats, common: bool, prior_sd: float, point: int, level: float) -> tuple[Floats, Integers]:
     """Rows of estimates (`point` indexes POINTS), posterior SDs and the ends of central intervals; and the statuses."""
-    found, statuses = np.full((4, len(summaries)), math.nan), np.full(len(summaries), NOT_IDENTIFIED)
+    found = np.full((4, len(summaries)), math.nan)
+    statuses = np.full(len(summaries), NOT_IDENTIFIED)
     for i in range(len(summaries)):
         if not is_identified(summaries[i], common):
             continue
@@ -115,16 +134,18 @@ def bayes(summaries: Floats, common: bool, prior_sd: float, point: int, level: f
             mean += masses[j] * rhos[j]
         for j in range(len(rhos)):
             variance += masses[j] * (rhos[j] - mean) ** 2
-        for row, share in ((0, 0.5), (2, 0.5 - level / 2), (3, 0.5 + level / 2)):
-            found[row, i] = _quantile(rhos, heights, masses, share)
-        found[1, i] = math.sqrt(variance)
-        if point > 0:
-            found[0, i] = (
-                mean
-                if point == 1
-                else _mode(rhos, heights)
-                if point == 2
-                else _smoothed_mode(rhos, heights, masses, found[1, i])
-            )
-        statuses[i] = BOUNDARY if abs(found[0, i]) == 1 else OK
+        sd = math.sqrt(variance)
+        if point == _MEDIAN:
+            estimate = _quantile(rhos, heights, masses, 0.5)
+        elif point == _MEAN:
+            estimate = mean
+        elif point == _MODE:
+            estimate = _mode(rhos, heights)
+        else:
+            estimate = _smoothed_mode(rhos, heights, masses, sd)
+        found[ESTIMATE, i] = estimate
+        found[SE, i] = sd
+        found[CI_LOW, i] = _quantile(rhos, heights, masses, 0.5 - level / 2)
+        found[CI_HIGH, i] = _quantile(rhos, heights, masses, 0.5 + level / 2)
+        statuses[i] = BOUNDARY if abs(estimate) == 1 else OK
     return found, statuses

@@ -14,7 +14,6 @@ from rhosim.estimators.jit import Floats, Integers, jit, jit_inline
 WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
 TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
 COLUMNS = 8
-Symmetric = tuple[float, float, float]  # the elements 11, 22 and 12 of a 2 × 2 matrix
 
 
 class People(NamedTuple):
@@ -23,6 +22,17 @@ class People(NamedTuple):
     trials: Floats
     means: Floats
     within: Floats  # the sum of squares about each person's mean, for each measure
+
+
+class PairedMoments(NamedTuple):
+    """Of the people with both measures."""
+
+    people: float
+    s11: float  # the variances and the covariance of their means
+    s22: float
+    s12: float
+    error_1: float  # the error variances of those means, on average
+    error_2: float
 
 
 @jit
@@ -42,7 +52,10 @@ def people_of(person: Integers, measure: Integers, values: Floats) -> People:
 
 
 def group_of(people: People) -> Integers:
-    return np.unique(people.trials @ [people.trials.max() + 1, 1], return_inverse=True)[1]
+    """Numbers from 0, which people share if they have the same numbers of trials."""
+    codes = people.trials @ [people.trials.max() + 1, 1]
+    _, group = np.unique(codes, return_inverse=True)
+    return group
 
 
 def summary_of(people: People) -> Floats:
@@ -68,18 +81,23 @@ def _summary(trials: Floats, means: Floats, within: Floats, group: Integers) -> 
 
 
 @jit_inline
-def paired_moments(summary: Floats) -> tuple[float, float, float, float, float, float]:
-    """Of people with both measures: their number, their means' variances and covariance, and the error variances."""
+def paired_moments(summary: Floats) -> PairedMoments:
     people = mean_1 = mean_2 = s11 = s22 = s12 = share_1 = share_2 = 0.0
     for g in range(1, len(summary)):
         if summary[g, TRIALS] > 0 and summary[g, TRIALS + 1] > 0:
-            count, gap_1, gap_2 = summary[g, PEOPLE], summary[g, MEAN] - mean_1, summary[g, MEAN + 1] - mean_2
-            weight, people = people * count / (people + count), people + count
-            mean_1, mean_2 = mean_1 + gap_1 * (count / people), mean_2 + gap_2 * (count / people)
-            s11, s22 = s11 + summary[g, SQUARES] + weight * gap_1**2, s22 + summary[g, SQUARES + 1] + weight * gap_2**2
+            count = summary[g, PEOPLE]
+            gap_1 = summary[g, MEAN] - mean_1
+            gap_2 = summary[g, MEAN + 1] - mean_2
+            weight = people * count / (people + count)
+            people += count
+            mean_1 += gap_1 * (count / people)
+            mean_2 += gap_2 * (count / people)
+            s11 = s11 + summary[g, SQUARES] + weight * gap_1**2
+            s22 = s22 + summary[g, SQUARES + 1] + weight * gap_2**2
             s12 += summary[g, PRODUCTS] + weight * gap_1 * gap_2
-            share_1, share_2 = share_1 + count / summary[g, TRIALS], share_2 + count / summary[g, TRIALS + 1]
+            share_1 += count / summary[g, TRIALS]
+            share_2 += count / summary[g, TRIALS + 1]
     scale = 1 / (people - 1) if people >= 3 else math.nan
     error_1 = summary[0, WITHIN] * share_1 / (summary[0, WITHIN_DF] * people)
     error_2 = summary[0, WITHIN + 1] * share_2 / (summary[0, WITHIN_DF + 1] * people)
-    return people, s11 * scale, s22 * scale, s12 * scale, error_1, error_2
+    return PairedMoments(people, s11 * scale, s22 * scale, s12 * scale, error_1, error_2)

@@ -6,9 +6,9 @@ from matplotlib.figure import Figure
 
 from rhosim.engine.output.results import Results
 from rhosim.estimators.trials.bayes import density
-from rhosim.estimators.trials.likelihood import terms_of
 from rhosim.estimators.trials.posterior import posterior
 from rhosim.estimators.trials.scores import shrinkage_matrix
+from rhosim.estimators.trials.terms import terms_of
 from rhosim.experiments.papers.haines.sample import PRIOR_SD, TRUE_RHO, estimates, sample, score_rmse
 from rhosim.scripts.plots.panels import Canvas
 from rhosim.scripts.plots.style import BLUE, GREY, INK, RED, SKY, colours
@@ -40,9 +40,11 @@ def haines_scatter(results: Results) -> Figure:
 
 def haines_posterior(results: Results) -> Figure:
     """The posterior of ρ under the post's priors, by quadrature."""
-    canvas, found = Canvas(), estimates()["bayes"]
-    axes, (mode, _, low, high) = canvas.axes[0, 0], (column[0] for column in found[:4])
-    rhos, heights, _ = density(*posterior(terms_of(sample().summary, True, True, PRIOR_SD), False)[:3])
+    canvas = Canvas()
+    axes = canvas.axes[0, 0]
+    mode, _, low, high = (column[0] for column in estimates()["bayes"][:4])
+    nodes = posterior(terms_of(sample().summary, True, True, PRIOR_SD), False)
+    rhos, heights, _ = density(nodes.reliability, nodes.positions, nodes.logs)
     axes.plot(rhos, heights, color=RED)
     inside = (low <= rhos) & (rhos <= high)
     axes.fill_between(rhos[inside], heights[inside], color=RED, alpha=0.2, label=f"95%: [{low:.2f}, {high:.2f}]")

@@ -1,0 +1,65 @@
+"""What the likelihood of trials needs: their summary in standard units, and the priors."""
+
+import math
+from typing import NamedTuple
+
+from rhosim.estimators.jit import Floats, jit
+from rhosim.estimators.numerics.symmetric import Pair
+from rhosim.estimators.trials.data import MEAN, PEOPLE, PRODUCTS, SQUARES, TRIALS, WITHIN
+
+DEFAULT_PRIOR_SDS = 2.5  # of the half-normal priors on τ and σ, in SDs of the measure's observations
+
+
+class TrialTerms(NamedTuple):
+    """A pair has a number for each measure. A precision of 0 is a flat prior."""
+
+    summary: Floats  # in standard units, as the priors are
+    is_common: bool  # whether the measures share one σ
+    is_bayes: bool
+    observations: Pair
+    centre: Pair  # of the standard units, in the data's own
+    scale: Pair
+    sd_precision: Pair  # of the priors on τ and σ
+    mean_precision: Pair
+    prior_mean: Pair
+
+
+@jit
+def _margin(summary: Floats, measure: int) -> tuple[float, float, float]:
+    """The number, mean and SD of a measure's observations."""
+    count = total = squares = 0.0
+    for row in summary[1:]:
+        count += row[PEOPLE] * row[TRIALS + measure]
+        total += row[PEOPLE] * row[TRIALS + measure] * row[MEAN + measure]
+    mean = total / count
+    for row in summary[1:]:
+        squares += row[TRIALS + measure] * (row[SQUARES + measure] + row[PEOPLE] * (row[MEAN + measure] - mean) ** 2)
+    return count, mean, math.sqrt((squares + summary[0, WITHIN + measure]) / (count - 1))
+
+
+@jit
+def terms_of(summary: Floats, common: bool, bayes: bool, prior_sd: float) -> TrialTerms:
+    """A `prior_sd` above 0 gives the means, and the SDs, normal priors about 0 in the data's own units."""
+    count_1, centre_1, scale_1 = _margin(summary, 0)
+    count_2, centre_2, scale_2 = _margin(summary, 1)
+    if common:
+        scale_1 = scale_2 = math.hypot(scale_1, scale_2) / math.sqrt(2)
+    centre = centre_1, centre_2
+    scale = scale_1, scale_2
+
+    standard = summary.copy()
+    for k in range(2):
+        standard[0, WITHIN + k] /= scale[k] * scale[k]
+        for row in standard[1:]:
+            row[MEAN + k] = (row[MEAN + k] - centre[k]) / scale[k] if row[TRIALS + k] > 0 else 0.0
+            row[SQUARES + k] = row[SQUARES + k] / scale[k] / scale[k]
+            row[PRODUCTS] /= scale[k]
+
+    sd_precision = mean_precision = prior_mean = (0.0, 0.0)
+    if bayes and prior_sd > 0:
+        sd_precision = mean_precision = (scale_1 / prior_sd) ** 2, (scale_2 / prior_sd) ** 2
+        prior_mean = -centre_1 / scale_1, -centre_2 / scale_2
+    elif bayes:
+        sd_precision = DEFAULT_PRIOR_SDS**-2, DEFAULT_PRIOR_SDS**-2
+    observations = count_1, count_2
+    return TrialTerms(standard, common, bayes, observations, centre, scale, sd_precision, mean_precision, prior_mean)
