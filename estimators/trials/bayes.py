@@ -9,7 +9,7 @@ from rhosim.estimators.numerics.elementary import decay
 from rhosim.estimators.status import BOUNDARY, NOT_CONVERGED, NOT_IDENTIFIED, OK
 from rhosim.estimators.trials.posterior import NODES, posterior
 from rhosim.estimators.trials.reml import CI_HIGH, CI_LOW, ESTIMATE, SE, is_identified
-from rhosim.estimators.trials.terms import terms_of
+from rhosim.estimators.trials.terms import terms_of, with_priors
 
 POINTS = ("median", "mean", "mode", "smoothed_mode")
 _MEDIAN, _MEAN, _MODE, _SMOOTHED_MODE = range(len(POINTS))
@@ -120,11 +120,13 @@ def _smoothed_mode(rhos: Floats, heights: Floats, masses: Floats, sd: float) -> 
 def bayes(summaries: Floats, common: bool, prior_sd: float, point: int, level: float) -> tuple[Floats, Integers]:
     """Rows of estimates (`point` indexes POINTS), posterior SDs and the ends of central intervals; and the statuses."""
     found = np.full((4, len(summaries)), math.nan)
-    statuses = np.full(len(summaries), NOT_IDENTIFIED)
+    statuses = np.empty(len(summaries), np.int64)
     for i in range(len(summaries)):
         if not is_identified(summaries[i], common):
+            statuses[i] = NOT_IDENTIFIED
             continue
-        reliability, positions, logs, _ = posterior(terms_of(summaries[i], common, True, prior_sd), False)
+        terms = with_priors(terms_of(summaries[i], common), prior_sd)
+        reliability, positions, logs, _ = posterior(terms, False)
         if not math.isfinite(logs.sum()):
             statuses[i] = NOT_CONVERGED
             continue

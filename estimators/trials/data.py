@@ -59,12 +59,14 @@ def group_of(people: People) -> Integers:
 
 
 def summary_of(people: People) -> Floats:
-    return _summary(*people, group_of(people))
+    group = group_of(people)
+    summary = np.zeros((group.max() + 2, COLUMNS))
+    _fill_summary(summary, people.trials, people.means, people.within, group)
+    return summary
 
 
 @jit
-def _summary(trials: Floats, means: Floats, within: Floats, group: Integers) -> Floats:
-    summary = np.zeros((group.max() + 2, COLUMNS))
+def _fill_summary(summary: Floats, trials: Floats, means: Floats, within: Floats, group: Integers) -> None:
     for i in range(len(group)):
         row = summary[group[i] + 1]
         row[PEOPLE] += 1
@@ -77,7 +79,6 @@ def _summary(trials: Floats, means: Floats, within: Floats, group: Integers) -> 
             summary[0, WITHIN + k] = within[k]
             summary[0, WITHIN_DF + k] += max(trials[i, k] - 1, 0.0)
         row[PRODUCTS] += first_step * (means[i, 1] - row[MEAN + 1])
-    return summary
 
 
 @jit_inline

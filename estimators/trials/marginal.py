@@ -150,7 +150,9 @@ def log_marginal(terms: TrialTerms, point: Point, rho: float, rules: SdRules, gr
     count = rules.tau.shape[1]
     multiples = np.empty((2, count * count))
     log_weights = np.empty(count * count)
-    along = np.exp(shape[_T2, _T2] * rules.tau[NODE])
+    along = np.empty(count)
+    for k in range(count):
+        along[k] = math.exp(shape[_T2, _T2] * rules.tau[NODE, k])
     for j in range(count):
         node = rules.tau[NODE, j]
         own = math.exp(shape[_T1, _T1] * node)

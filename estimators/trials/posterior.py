@@ -66,15 +66,20 @@ def posterior(terms: TrialTerms, with_grid: bool) -> Posterior:
 
     # Visit the nodes outwards from the start, so that each search begins beside its answer.
     rules = rules_for(terms)
-    positions = np.linspace(low, high, NODES)
-    logs = np.full(NODES, math.nan)
+    positions = np.empty(NODES)
+    for node in range(NODES - 1):  # np.linspace is slow to compile
+        positions[node] = low + node * ((high - low) / (NODES - 1))
+    positions[-1] = high
+    logs = np.empty(NODES)
     grids = np.empty((NODES, rules.points if with_grid else 0, GRID_COLUMNS))
     middle = round((start - low) / (high - low) * (NODES - 1)) if high > low else 0
     for nodes in (range(middle, NODES, 1), range(middle - 1, -1, -1)):
         walker = point
         for node in nodes:
             walker, height = _settle(terms, walker, positions[node], reliability)
-            if not math.isnan(height):
+            if math.isnan(height):
+                logs[node] = math.nan
+            else:
                 rho = max(-1.0, min(1.0, math.tanh(positions[node]) / reliability))
                 logs[node] = log_marginal(terms, walker, rho, rules, grids[node])
     return Posterior(reliability, positions, logs, grids)

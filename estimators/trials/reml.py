@@ -94,7 +94,7 @@ def reml(summaries: Floats, common: bool, critical: float) -> tuple[Floats, Inte
             estimate, status = _balanced(summary, common)
             needs_search = with_interval and status != NOT_IDENTIFIED
         if needs_search:
-            terms = terms_of(summary, common, False, 0.0)
+            terms = terms_of(summary, common)
             searched = fit(terms, estimate)
             if math.isnan(estimate):
                 estimate, status = searched.estimate, searched.status

@@ -13,7 +13,7 @@ from rhosim.estimators.trials.marginal import GRID_COLUMNS, NOISE_1, NOISE_2, TA
 from rhosim.estimators.trials.moments import true_covariance
 from rhosim.estimators.trials.posterior import NODES, posterior
 from rhosim.estimators.trials.reml import fit
-from rhosim.estimators.trials.terms import TrialTerms, terms_of
+from rhosim.estimators.trials.terms import TrialTerms, terms_of, with_priors
 
 _RHO = GRID_COLUMNS  # `variances` has a grid's columns and then this one
 _OFFSET = 2  # the column of a map that follows B
@@ -51,8 +51,8 @@ def _scores(people: People, terms: TrialTerms, variances: Floats, centre: Floats
     origin = np.array(terms.centre) if centre is None else centre
     maps = _average_maps(terms, variances, centre is not None)[group_of(people)]
     standard = np.where(people.trials > 0, (people.means - origin) / scale, 0.0)
-    shrunken: Floats = np.einsum("pkj,pj->pk", maps[:, :, :_OFFSET], standard) + maps[:, :, _OFFSET]
-    return origin + scale * shrunken
+    shrunken = np.einsum("pkj,pj->pk", maps[:, :, :_OFFSET], standard) + maps[:, :, _OFFSET]
+    return np.asarray(origin + scale * shrunken)
 
 
 def shrinkage_matrix(summary: Floats, floor: float = 0.0) -> Floats:
@@ -65,7 +65,7 @@ def shrinkage_matrix(summary: Floats, floor: float = 0.0) -> Floats:
 
 def moment_scores(people: People, multivariate: bool, floor: float = 0.0) -> Floats:
     summary = summary_of(people)
-    terms = terms_of(summary, False, False, 0.0)
+    terms = terms_of(summary, False)
     if multivariate:
         true = true_covariance(summary, floor)
     else:
@@ -80,7 +80,7 @@ def moment_scores(people: People, multivariate: bool, floor: float = 0.0) -> Flo
 
 def reml_scores(people: People, common: bool) -> Floats:
     """The best linear unbiased predictions."""
-    terms = terms_of(summary_of(people), common, False, 0.0)
+    terms = terms_of(summary_of(people), common)
     found = fit(terms, math.nan)
     tau_1, sd_1, tau_2, sd_2 = np.exp(np.add(found.point.nuisance, found.point.step))
     if common:
@@ -91,7 +91,7 @@ def reml_scores(people: People, common: bool) -> Floats:
 
 def bayes_scores(people: People, common: bool, prior_sd: float) -> Floats:
     """The posterior means."""
-    terms = terms_of(summary_of(people), common, True, prior_sd)
+    terms = with_priors(terms_of(summary_of(people), common), prior_sd)
     reliability, positions, _, grids = posterior(terms, True)
     simpson = np.array([1, *(4 if node % 2 == 1 else 2 for node in range(1, NODES - 1)), 1])
     node_weights = simpson / np.cosh(positions) ** 2

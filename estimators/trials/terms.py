@@ -38,10 +38,11 @@ def _margin(summary: Floats, measure: int) -> tuple[float, float, float]:
 
 
 @jit
-def terms_of(summary: Floats, common: bool, bayes: bool, prior_sd: float) -> TrialTerms:
-    """A `prior_sd` above 0 gives the means, and the SDs, normal priors about 0 in the data's own units."""
-    count_1, centre_1, scale_1 = _margin(summary, 0)
-    count_2, centre_2, scale_2 = _margin(summary, 1)
+def terms_of(summary: Floats, common: bool) -> TrialTerms:
+    """With flat priors, which give the restricted likelihood."""
+    first, second = range(2)  # given 0 and 1 as literals, Numba would compile `_margin` twice
+    count_1, centre_1, scale_1 = _margin(summary, first)
+    count_2, centre_2, scale_2 = _margin(summary, second)
     if common:
         scale_1 = scale_2 = math.hypot(scale_1, scale_2) / math.sqrt(2)
     centre = centre_1, centre_2
@@ -55,11 +56,38 @@ def terms_of(summary: Floats, common: bool, bayes: bool, prior_sd: float) -> Tri
             row[SQUARES + k] = row[SQUARES + k] / scale[k] / scale[k]
             row[PRODUCTS] /= scale[k]
 
-    sd_precision = mean_precision = prior_mean = (0.0, 0.0)
-    if bayes and prior_sd > 0:
-        sd_precision = mean_precision = (scale_1 / prior_sd) ** 2, (scale_2 / prior_sd) ** 2
-        prior_mean = -centre_1 / scale_1, -centre_2 / scale_2
-    elif bayes:
+    flat = 0.0, 0.0
+    return TrialTerms(
+        summary=standard,
+        is_common=common,
+        is_bayes=False,
+        observations=(count_1, count_2),
+        centre=centre,
+        scale=scale,
+        sd_precision=flat,
+        mean_precision=flat,
+        prior_mean=flat,
+    )
+
+
+@jit
+def with_priors(terms: TrialTerms, prior_sd: float) -> TrialTerms:
+    """A `prior_sd` above 0 gives the means, and the SDs, normal priors about 0 in the data's own units."""
+    centre, scale = terms.centre, terms.scale
+    if prior_sd > 0:
+        sd_precision = mean_precision = (scale[0] / prior_sd) ** 2, (scale[1] / prior_sd) ** 2
+        prior_mean = -centre[0] / scale[0], -centre[1] / scale[1]
+    else:
         sd_precision = DEFAULT_PRIOR_SDS**-2, DEFAULT_PRIOR_SDS**-2
-    observations = count_1, count_2
-    return TrialTerms(standard, common, bayes, observations, centre, scale, sd_precision, mean_precision, prior_mean)
+        mean_precision = prior_mean = 0.0, 0.0
+    return TrialTerms(
+        summary=terms.summary,
+        is_common=terms.is_common,
+        is_bayes=True,
+        observations=terms.observations,
+        centre=centre,
+        scale=scale,
+        sd_precision=sd_precision,
+        mean_precision=mean_precision,
+        prior_mean=prior_mean,
+    )

@@ -8,7 +8,7 @@ from rhosim.engine.output.results import Results
 from rhosim.estimators.trials.bayes import density
 from rhosim.estimators.trials.posterior import posterior
 from rhosim.estimators.trials.scores import shrinkage_matrix
-from rhosim.estimators.trials.terms import terms_of
+from rhosim.estimators.trials.terms import terms_of, with_priors
 from rhosim.experiments.papers.haines.sample import PRIOR_SD, TRUE_RHO, estimates, sample, score_rmse
 from rhosim.scripts.plots.panels import Canvas
 from rhosim.scripts.plots.style import BLUE, GREY, INK, RED, SKY, colours
@@ -43,7 +43,7 @@ def haines_posterior(results: Results) -> Figure:
     canvas = Canvas()
     axes = canvas.axes[0, 0]
     mode, _, low, high = (column[0] for column in estimates()["bayes"][:4])
-    nodes = posterior(terms_of(sample().summary, True, True, PRIOR_SD), False)
+    nodes = posterior(with_priors(terms_of(sample().summary, common=True), PRIOR_SD), with_grid=False)
     rhos, heights, _ = density(nodes.reliability, nodes.positions, nodes.logs)
     axes.plot(rhos, heights, color=RED)
     inside = (low <= rhos) & (rhos <= high)
