@@ -32,14 +32,20 @@ def scatter(x: Floats, y: Floats, mean_x: float, mean_y: float) -> tuple[float, 
     sxx = syy = sxy = 0.0
     for i in range(len(x)):
         dx, dy = x[i] - mean_x, y[i] - mean_y
-        sxx, syy, sxy = sxx + dx * dx, syy + dy * dy, sxy + dx * dy
+        sxx += dx * dx
+        syy += dy * dy
+        sxy += dx * dy
     return sxx, syy, sxy
 
 
 @jit_inline
 def clipped(r: float) -> float:
     """Within ±1, and NaN if it was."""
-    return 1.0 if r > 1.0 else -1.0 if r < -1.0 else r
+    if r > 1.0:
+        return 1.0
+    if r < -1.0:
+        return -1.0
+    return r
 
 
 @jit
@@ -70,7 +76,8 @@ def critical_z(level: float) -> float:
 @np.errstate(divide="ignore", invalid="ignore")
 def z_interval(r: Floats, se_z: Floats, level: float) -> tuple[Floats, Floats]:
     """A Wald interval on Fisher's z, as correlations."""
-    z, margin = np.arctanh(r), critical_z(level) * se_z
+    z = np.arctanh(r)
+    margin = critical_z(level) * se_z
     return np.tanh(z - margin), np.tanh(z + margin)
 
 

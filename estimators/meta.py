@@ -21,18 +21,18 @@ def hunter_schmidt(effects: Floats, sizes: Floats, variances: Floats) -> Pooled:
     As in metafor, those two variances are weighted by precision. Studies lie along the last axis.
     """
     weights = np.broadcast_to(1 / variances, effects.shape)
-    observed = np.average((effects - np.average(effects, -1, weights, keepdims=True)) ** 2, -1, weights)
+    centre = np.average(effects, axis=-1, weights=weights, keepdims=True)
+    observed = np.average((effects - centre) ** 2, axis=-1, weights=weights)
     error = 1 / weights.mean(axis=-1)
     total = np.maximum(observed, error)
-    return Pooled(np.average(effects, -1, sizes), total / effects.shape[-1], total - error)
+    return Pooled(np.average(effects, axis=-1, weights=sizes), total / effects.shape[-1], total - error)
 
 
 def dersimonian_laird(effects: Floats, variances: Floats) -> Pooled:
     weights = 1 / variances
     q = weights @ (effects - np.average(effects, weights=weights)) ** 2
-    return _given(
-        effects, variances, max(0.0, (q - len(effects) + 1) / (weights.sum() - weights @ weights / weights.sum()))
-    )
+    tau2 = (q - len(effects) + 1) / (weights.sum() - weights @ weights / weights.sum())
+    return _given(effects, variances, max(0.0, tau2))
 
 
 def reml(effects: Floats, variances: Floats) -> Pooled:
@@ -40,16 +40,23 @@ def reml(effects: Floats, variances: Floats) -> Pooled:
 
     def height_and_slope(tau2: float) -> tuple[float, float]:
         weights = 1 / (variances + tau2)
-        pulls = weights * (gaps := effects - np.average(effects, weights=weights))
+        gaps = effects - np.average(effects, weights=weights)
+        pulls = weights * gaps
         height = np.log(weights).sum() - np.log(weights.sum()) - pulls @ gaps
-        return height, pulls @ pulls - weights.sum() + weights @ weights / weights.sum()
+        slope = pulls @ pulls - weights.sum() + weights @ weights / weights.sum()
+        return height, slope
 
     grid = np.append(0, np.geomspace(variances.min() / 1000, 2 * np.ptp(effects) ** 2 + variances.max(), 40))
-    best = int(np.argmax([height_and_slope(tau2)[0] for tau2 in grid]))
+    heights = [height for height, _ in map(height_and_slope, grid)]
+    best = int(np.argmax(heights))
     low, high = grid[max(0, best - 1)], grid[min(len(grid) - 1, best + 1)]
     for _ in range(45):
         middle = (low + high) / 2
-        low, high = (middle, high) if height_and_slope(middle)[1] > 0 else (low, middle)
+        _, slope = height_and_slope(middle)
+        if slope > 0:
+            low = middle
+        else:
+            high = middle
     return _given(effects, variances, low)
 
 

@@ -17,9 +17,9 @@ def growth_of(n: int, mean_x: float, sxx: float, x_extra: Floats) -> float:
     if m == 0:
         return 1.0
     mean_extra = mean(x_extra)
-    return (
-        1 + (scatter(x_extra, x_extra, mean_extra, mean_extra)[0] + n * m / (n + m) * (mean_extra - mean_x) ** 2) / sxx
-    )
+    within, _, _ = scatter(x_extra, x_extra, mean_extra, mean_extra)
+    between = n * m / (n + m) * (mean_extra - mean_x) ** 2
+    return 1 + (within + between) / sxx
 
 
 @jit_inline

@@ -19,15 +19,21 @@ def t_test_power(t: float, n: int, level: float = 0.95) -> float:
     """Of the two-sided one-sample test, from the noncentral t."""
     from scipy import special
 
-    tails = special.nctdtr(n - 1, [-t, t], special.stdtrit(n - 1, (1 - level) / 2))
-    return float(sum(tail if math.isfinite(tail) else sign * t > 0 for tail, sign in zip(tails, (1, -1), strict=True)))
+    upper, lower = special.nctdtr(n - 1, [-t, t], special.stdtrit(n - 1, (1 - level) / 2))
+    # SciPy can give NaN far out, where a tail holds all or nothing.
+    if not math.isfinite(upper):
+        upper = 1.0 if t > 0 else 0.0
+    if not math.isfinite(lower):
+        lower = 1.0 if t < 0 else 0.0
+    return float(upper + lower)
 
 
 def released_script_power(t: float, n: int, level: float = 0.95) -> float:
     """The authors' script multiplies t by √n once more, and shifts a central t. For comparison only."""
     from scipy import special
 
-    critical, shift = special.stdtrit(n - 1, (1 - level) / 2), t * math.sqrt(n)
+    critical = special.stdtrit(n - 1, (1 - level) / 2)
+    shift = t * math.sqrt(n)
     return float(special.stdtr(n - 1, critical + shift) + special.stdtr(n - 1, critical - shift))
 
 
@@ -42,7 +48,9 @@ def equivalent_gain(
     def shortfall(gain: float) -> float:
         return target - power(expected_t(fit + gain, cnr, icc, n, trials), n, level)
 
-    return float(brentq(shortfall, 0, 1 - fit, xtol=1e-12)) if shortfall(0) > 0 >= shortfall(1 - fit) else math.nan
+    if shortfall(0) > 0 >= shortfall(1 - fit):
+        return float(brentq(shortfall, 0, 1 - fit, xtol=1e-12))
+    return math.nan
 
 
 def people_to_detect(rho: float, power: float = 0.8, level: float = 0.95) -> float:

@@ -11,7 +11,8 @@ def raju(r: Numbers, n: Numbers, ryy: Numbers, sd_ratio: Numbers, rxx: Numbers =
 
     `sd_ratio` is the restricted over the unrestricted SD of x, and the reliabilities are the restricted sample's.
     """
-    k, squared = 1 / np.asarray(sd_ratio), np.square(r)
+    k = 1 / np.asarray(sd_ratio)
+    squared = np.square(r)
     w = rxx * ryy + (k * k - 1) * squared
     return k * r / np.sqrt(w), k * k * rxx * ryy * (rxx - squared) * (ryy - squared) / (n * w**3)
 

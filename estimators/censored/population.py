@@ -15,16 +15,24 @@ def censored_correlation(
 
     if not -1 <= rho <= 1:
         raise ValueError(f"rho must be from -1 to 1, not {rho}")
-    x, y, noise = _limits(left_x, right_x), _limits(left_y, right_y), math.sqrt(1 - rho * rho)
-    mean_x, mean_y = _recorded_mean(0.0, 1.0, *x), _recorded_mean(0.0, 1.0, *y)
+    floor_x, ceiling_x = _limits(left_x, right_x)
+    floor_y, ceiling_y = _limits(left_y, right_y)
+    noise = math.sqrt(1 - rho * rho)
+    mean_x = _recorded_mean(0.0, 1.0, floor_x, ceiling_x)
+    mean_y = _recorded_mean(0.0, 1.0, floor_y, ceiling_y)
 
     def product(value: float) -> float:
-        expected_y = _recorded_mean(rho * value, noise, *y)
-        return (min(max(value, x[0]), x[1]) - mean_x) * (expected_y - mean_y) * _NORMAL.pdf(value)
+        recorded_x = min(max(value, floor_x), ceiling_x)
+        expected_y = _recorded_mean(rho * value, noise, floor_y, ceiling_y)
+        return (recorded_x - mean_x) * (expected_y - mean_y) * _NORMAL.pdf(value)
 
-    kinks = [point for point in (*x, *(limit / rho for limit in y if rho)) if abs(point) < _FAR]
-    covariance = quad(product, -_FAR, _FAR, points=kinks or None, epsabs=1e-12, epsrel=1e-12, limit=200)[0]
-    return max(-1.0, min(1.0, float(covariance) / (_recorded_sd(*x) * _recorded_sd(*y))))
+    kinks = [floor_x, ceiling_x]
+    if rho != 0:
+        kinks += [floor_y / rho, ceiling_y / rho]
+    kinks = [kink for kink in kinks if abs(kink) < _FAR]
+    covariance, _ = quad(product, -_FAR, _FAR, points=kinks or None, epsabs=1e-12, epsrel=1e-12, limit=200)
+    sds = _recorded_sd(floor_x, ceiling_x) * _recorded_sd(floor_y, ceiling_y)
+    return max(-1.0, min(1.0, float(covariance) / sds))
 
 
 def uncensored_correlation(
@@ -39,7 +47,11 @@ def uncensored_correlation(
     low, high = excess(-1.0), excess(1.0)
     if not (low <= 1e-9 and high >= -1e-9):
         raise ValueError(f"this censoring leaves correlations from {low + r:.4f} to {high + r:.4f} only, not {r}")
-    return -1.0 if low >= -1e-12 else 1.0 if high <= 1e-12 else float(brentq(excess, -1, 1, xtol=1e-13))
+    if low >= -1e-12:
+        return -1.0
+    if high <= 1e-12:
+        return 1.0
+    return float(brentq(excess, -1, 1, xtol=1e-13))
 
 
 def check_shares(left: float, right: float) -> None:
@@ -49,12 +61,16 @@ def check_shares(left: float, right: float) -> None:
 
 def _limits(left: float, right: float) -> tuple[float, float]:
     check_shares(left, right)
-    return _NORMAL.inv_cdf(left) if left else -_FAR, -_NORMAL.inv_cdf(right) if right else _FAR
+    floor = _NORMAL.inv_cdf(left) if left > 0 else -_FAR
+    ceiling = -_NORMAL.inv_cdf(right) if right > 0 else _FAR
+    return floor, ceiling
 
 
 def _recorded_mean(mean: float, sd: float, floor: float, ceiling: float) -> float:
     def shortfall(gap: float) -> float:
-        return gap * _NORMAL.cdf(gap / sd) + sd * _NORMAL.pdf(gap / sd) if sd else max(gap, 0.0)
+        if sd == 0:
+            return max(gap, 0.0)
+        return gap * _NORMAL.cdf(gap / sd) + sd * _NORMAL.pdf(gap / sd)
 
     return mean + shortfall(floor - mean) - shortfall(mean - ceiling)
 

@@ -29,22 +29,23 @@ def _scaled_mills_ratio(t: float) -> float:
 
 
 _MILLS_TERMS = 22
-_MILLS = chebyshev.cheb2poly(chebyshev.chebinterpolate(np.vectorize(_scaled_mills_ratio), _MILLS_TERMS - 1))[
-    ::-1
-].copy()
+_MILLS_SERIES = chebyshev.chebinterpolate(np.vectorize(_scaled_mills_ratio), _MILLS_TERMS - 1)
+_MILLS = chebyshev.cheb2poly(_MILLS_SERIES)[::-1].copy()  # the highest power first
 
 
 @jit_polynomial
 def cdf_parts(h: float) -> tuple[float, float, float]:
     """Φ(h) as factor · exp(-exponent), which cannot underflow; and φ(h) / Φ(h)."""
     inverse = 1 / (abs(h) + _PIVOT)
-    t, mills = (abs(h) - _PIVOT) * inverse, 0.0
+    t = (abs(h) - _PIVOT) * inverse
+    mills = 0.0
     for i in range(_MILLS_TERMS):
         mills = mills * t + _MILLS[i]
     density = _PEAK * (1.0 if h < 0 else decay(h * h / 2))
     tail = density * mills * inverse
     factor = tail if h < 0 else 1 - tail
-    return factor, h * h / 2 if h < 0 else 0.0, density / factor
+    exponent = h * h / 2 if h < 0 else 0.0
+    return factor, exponent, density / factor
 
 
 @jit
@@ -58,9 +59,11 @@ def _log_slice(end: float, offset: float, slope: float) -> float:
     """log ∫ φ(x) Φ(offset + slope · x) dx up to `end`, for |slope| ≤ 1, by quadrature around the integrand's peak."""
     peak = min(end, 0.0 if offset >= 0 else -offset * slope / (1 + slope * slope))
     inner = min(0.0, offset + slope * peak)
-    height, rise = (peak * peak + inner * inner) / 2, -(peak + slope * inner)
+    height = (peak * peak + inner * inner) / 2
+    rise = -(peak + slope * inner)
     reach = 2 * NEGLIGIBLE / (rise + math.sqrt(rise * rise + 2 * NEGLIGIBLE))
-    half, total = (min(end - peak, reach) + reach) / 2, 0.0
+    half = (min(end - peak, reach) + reach) / 2
+    total = 0.0
     for i in range(len(_NODES)):
         x = peak - reach + half * (1 + _NODES[i])
         factor, exponent, _ = cdf_parts(offset + slope * x)
