@@ -1,4 +1,4 @@
-"""Expected values: censored_exact.csv, censored_population.csv, and direct optimisation with SciPy."""
+"""Expected values: censored_exact.csv, censored_population.csv, lava (censored_r.csv), and SciPy's optimiser."""
 
 import csv
 
@@ -45,6 +45,17 @@ def test_fits_match_direct_optimisation_in_any_units(expected, scale, shift):
             assert found.status == "boundary" and np.isnan(ml(*fit_likelihood(*bounds), 0.95, "wald").ci_low)
         else:
             assert found.se / (1 - found.estimate**2) == pytest.approx(expected[f"{name}_se_z"], abs=2e-5)
+
+
+@pytest.mark.parametrize("expected", reference("censored_r").drop_nulls().rows(named=True), ids=lambda row: row["data"])
+def test_ml_matches_lava(expected):
+    """lava 1.7.2 is good to 1e-5 inside the boundary. Short of the boundary it stops, with a vast standard error."""
+    found = ml(*fit_likelihood(*read_bounds(expected["data"])), 0.95)
+    if expected["lava_se_z"] > 100:
+        assert (found.estimate, found.status) == (np.sign(expected["lava"]), "boundary")
+    else:
+        assert found.estimate == pytest.approx(expected["lava"], abs=1e-5)
+        assert found.se / (1 - found.estimate**2) == pytest.approx(expected["lava_se_z"], abs=1e-5)
 
 
 def test_wald_and_fisher_intervals():
