@@ -92,7 +92,9 @@ def reml_scores(people: People, common: bool) -> Floats:
 def bayes_scores(people: People, common: bool, prior_sd: float) -> Floats:
     """The posterior means."""
     terms = with_priors(terms_of(summary_of(people), common), prior_sd)
-    reliability, positions, _, grids = posterior(terms, True)
+    reliability, positions, logs, grids = posterior(terms, True)
+    if np.isnan(logs).any():  # a node did not settle, and its grid was never filled
+        return np.full(people.means.shape, math.nan)
     simpson = np.array([1, *(4 if node % 2 == 1 else 2 for node in range(1, NODES - 1)), 1])
     node_weights = simpson / np.cosh(positions) ** 2
     log_weights = grids[:, :, WEIGHT]
