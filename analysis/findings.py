@@ -5,15 +5,15 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rhosim.engine.errors import InputError
-from rhosim.engine.steps.definitions import Estimate
-from rhosim.engine.steps.outcomes import BOUNDARY, OK
+from rhosim.engine.steps.outcomes import BOUNDARY, NOT_FINITE, OK
+from rhosim.engine.steps.outputs import Estimate
+from rhosim.estimators import status
 
 Row = dict[str, Any]
-NOT_IDENTIFIED = "not_identified"
+NOT_IDENTIFIED = str(status.STATUSES[status.NOT_IDENTIFIED])
 _NUMBERS = ("estimate", "se", "ci_low", "ci_high")
 
 
@@ -51,26 +51,25 @@ class Findings:
         return "\n".join([self.read, str(self.estimates), *self.notes])
 
 
-def row_of(estimator: str, found: Estimate, **more: Any) -> Row:
-    """One replicate's estimate, from an estimator in either form. What is missing is None."""
-    numbers = {name: number(getattr(found, name)) for name in _NUMBERS}
-    status = "" if found.status is None else str(np.ravel(found.status)[0])
-    usual = NOT_IDENTIFIED if numbers["estimate"] is None else BOUNDARY if abs(numbers["estimate"]) == 1 else OK
-    return {"estimator": estimator, **numbers, "status": usual if status in ("", OK) else status, **more}
-
-
-def number(value: Any) -> float | None:
-    return None if value is None or not math.isfinite(first := float(np.ravel(value)[0])) else first
+def row_of(estimator: str, found: Estimate, **more: object) -> Row:
+    """From what `apply` gives. What is missing is None."""
+    numbers = {name: getattr(found, name) for name in _NUMBERS}
+    said = found.status
+    if said in (None, NOT_FINITE):
+        said = NOT_IDENTIFIED
+    elif said == OK and abs(found.estimate) == 1:
+        said = BOUNDARY
+    return {"estimator": estimator, **numbers, "status": said, **more}
 
 
 def check_range(name: str, value: float, low: float, high: float, ends: str = "[]", why: str = "") -> None:
     """`ends` says, in brackets, whether each end is allowed."""
-    if not (
-        (low < value or (low == value and ends[0] == "[")) and (value < high or (value == high and ends[1] == "]"))
-    ):
+    is_high_enough = low <= value if ends[0] == "[" else low < value
+    is_low_enough = value <= high if ends[1] == "]" else value < high
+    if not (is_high_enough and is_low_enough):
         lower = f"{'at least' if ends[0] == '[' else 'above'} {low:g}"
         upper = f" and {'at most' if ends[1] == ']' else 'below'} {high:,.15g}" if math.isfinite(high) else ""
-        raise InputError(f"{name} must be {lower}{upper}, not {value:g}{why and ': '}{why}")
+        raise InputError(f"{name} must be {lower}{upper}, not {value:g}" + (f": {why}" if why else ""))
 
 
 def check_level(level: float) -> None:
@@ -78,9 +77,5 @@ def check_level(level: float) -> None:
 
 
 def status_notes(rows: Sequence[Row]) -> list[str]:
-    meanings = {
-        BOUNDARY: "boundary: the data drive the estimate to ±1, so rely on its interval",
-        NOT_IDENTIFIED: "not_identified: the data do not determine this estimate",
-        "not_converged": "not_converged: the search found no maximum",
-    }
-    return [meaning for status, meaning in meanings.items() if any(row["status"] == status for row in rows)]
+    met = {row["status"] for row in rows} - {OK}
+    return [f"{name}: {meaning}" for name, meaning in status.MEANINGS.items() if name in met]

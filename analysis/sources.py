@@ -16,13 +16,13 @@ from rhosim.estimators.jit import Floats
 _FEWEST_TIES, _LEAST_SHARE_TIED = 4, 0.05
 
 
-class Source:
+class GivenData:
     """Collects the columns that an analysis wants: by name from `data`, or given as arrays."""
 
-    def __init__(self, given: Sequence[Any], format: Format | None) -> None:
-        first = given[0] if given else None
+    def __init__(self, arguments: Sequence[Any], format: Format | None) -> None:
+        first = arguments[0] if arguments else None
         is_table = isinstance(first, str | os.PathLike | Mapping) or hasattr(first, "columns")
-        self._data, self._positional = (first, list(given[1:])) if is_table else (None, list(given))
+        self._data, self._positional = (first, list(arguments[1:])) if is_table else (None, list(arguments))
         self._format, self._wanted, self._arrays = format or Format(), list[str](), dict[str, Any]()
 
     def take(self, role: str, value: Any = None) -> str:

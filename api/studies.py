@@ -3,43 +3,48 @@
 import os
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 
 from rhosim.engine.errors import InputError, RunError, nearest
 from rhosim.engine.output.folder import Folder
+from rhosim.engine.output.manifest import MANIFEST, read_manifest
 from rhosim.engine.output.results import Results
+from rhosim.engine.output.stored_study import study_of
 from rhosim.engine.run import replay as replaying
-from rhosim.engine.run import run as experiment
+from rhosim.engine.run import run as running
 from rhosim.engine.run.pools import worker_count
 from rhosim.engine.run.shards import parse_shard
 from rhosim.engine.spec.opening import Spec, from_file, from_mapping
 from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.spec.study import Study
-from rhosim.engine.steps.definitions import Registry
 from rhosim.estimators.kernel_cache import PACKAGE_ROOT
-from rhosim.experiments.catalogue import MODELS
+from rhosim.experiments.catalogue import full_registry
 from rhosim.progress import progress_display
-from rhosim.scripts.plots.catalogue import check_figure
+from rhosim.scripts.plots.catalogue import check_figures
 
-REGISTRY = Registry(MODELS, check_figure)
 AnyPath = str | os.PathLike[str]
-AnySpec = AnyPath | Mapping[str, Any]
+AnySpec = AnyPath | Mapping[str, object]
 
 
 def bundled_specs() -> dict[str, Path]:
     return {path.stem: path for path in sorted((PACKAGE_ROOT / "configs").glob("*.yaml"))}
 
 
-def open_spec(spec: AnySpec, replicates: float | None = None, changes: Mapping[str, Any] | None = None) -> Spec:
+def open_spec(spec: AnySpec, replicates: float | None = None, changes: Mapping[str, object] | None = None) -> Spec:
     opened = from_mapping(spec) if isinstance(spec, Mapping) else from_file(_spec_file(Path(spec)))
     for path, value in {**(changes or {}), **({} if replicates is None else {"replicates": replicates})}.items():
         opened.set(path, value, "set")
     return opened
 
 
-def check(spec: AnySpec, *, set: Mapping[str, Any] | None = None) -> Study:
-    """Resolve a spec without running it. Raises InputError with all its mistakes."""
-    return resolve(open_spec(spec, None, set), REGISTRY)
+def resolved(spec: Spec) -> Study:
+    return resolve(spec, full_registry(), check_figures)
+
+
+def check(spec: AnySpec, *, set: Mapping[str, object] | None = None) -> Study:
+    """Resolve a spec and try a user's steps, without running it. Raises InputError with all its mistakes."""
+    study = resolved(open_spec(spec, None, set))
+    running.rehearse_here(study)
+    return study
 
 
 def run(
@@ -48,18 +53,22 @@ def run(
     *,
     jobs: int | None = None,
     replicates: float | None = None,
-    set: Mapping[str, Any] | None = None,
+    set: Mapping[str, object] | None = None,
     figures: bool = True,
     scheduler: str | None = None,
+    fresh: bool = False,
     progress: bool = True,
 ) -> Results:
     """Run a study, or what is missing of it, and return its results.
 
     `spec` is a path, a bundled name or a mapping; a mapping may hold marked functions in place of their names.
     `out` defaults to results/NAME, and `jobs` to all cores. `set` changes the spec, as in {"design.rho": [0.2]}.
+    `fresh` discards the parts that are stored of it, and computes them again.
     """
-    study = resolve(open_spec(spec, replicates, set), REGISTRY)
-    results = execute(study, out, jobs=jobs, figures=figures, scheduler=scheduler, progress=progress).results
+    study = resolved(open_spec(spec, replicates, set))
+    results = execute(
+        study, out, jobs=jobs, figures=figures, scheduler=scheduler, fresh=fresh, progress=progress
+    ).results
     assert results is not None
     return results
 
@@ -72,16 +81,18 @@ def execute(
     figures: bool = True,
     shard: str | None = None,
     scheduler: str | None = None,
+    fresh: bool = False,
     progress: bool = True,
-) -> experiment.Run:
+) -> running.Run:
     workers = worker_count(jobs)
     with progress_display(study.name, progress) as show_progress:
-        return experiment.run(
+        return running.run(
             study,
             Path("results", study.name) if out is None else Path(out).expanduser(),
             jobs=workers,
             shard=None if shard is None else parse_shard(shard),
             scheduler=scheduler,
+            fresh=fresh,
             progress=show_progress,
             finish=lambda folder: _publish(folder, workers) if figures else None,
         )
@@ -90,20 +101,21 @@ def execute(
 def plot(folder: AnyPath, spec: AnySpec | None = None, *, jobs: int | None = None) -> Results:
     """Draw the figures and the report of a finished run again; with `spec`, the figures that it now asks for."""
     results, target = Results(Path(folder)), Folder(Path(folder))
-    changed = {} if spec is None else {"figures": check(spec).settings.figures}
+    changed = {} if spec is None else {"figures": resolved(open_spec(spec)).settings.figures}
     try:
         with target.locked():
-            target.update(spec=results.spec | changed)
+            target.manifest.spec = results.spec | changed
+            target.save()
             _publish(target, worker_count(jobs))
     except OSError as error:
         raise RunError(f"cannot write to {folder}: {error.strerror}") from None
     return Results(Path(folder))
 
 
-def replay(source: AnySpec, cell: Mapping[str, Any] | str = "", replicate: int = 0) -> replaying.Replay:
+def replay(source: AnySpec, cell: Mapping[str, object] | str = "", replicate: int = 0) -> replaying.Replay:
     """The `data` and `estimates` of one replicate, counted from 0. `source` is a results folder or a spec."""
-    is_folder = not isinstance(source, Mapping) and (Path(source) / "manifest.json").exists()
-    study = replaying.stored_study(Path(source), REGISTRY) if is_folder else check(source)  # type: ignore[arg-type]
+    manifest = None if isinstance(source, Mapping) else read_manifest(Path(source) / MANIFEST)
+    study = study_of(manifest, full_registry(), str(source)) if manifest else resolved(open_spec(source))
     wanted = replaying.parse_cell(cell, study) if isinstance(cell, str) else cell
     return replaying.replay(study, replaying.find_cell(study, wanted), replicate)
 

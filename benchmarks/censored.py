@@ -4,6 +4,7 @@ import numpy as np
 
 import rhosim
 from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds, uncompiled
+from rhosim.experiments.methods.censored import censored_ml, fit_likelihood
 from rhosim.experiments.models import censored
 
 LAVA_ELSEWHERE = {200: 3.6, 500: 4.8}  # seconds, on another machine
@@ -18,9 +19,9 @@ def fit_seconds(rho, n, left_x, left_y, samples=100):
 
     def fit_all():
         for bounds in data:
-            fit = censored.fit_likelihood(*bounds)
+            fit = fit_likelihood(*bounds)
             for interval in ("wald", "fisher", "profile"):
-                censored.ml(*fit, 0.95, interval)
+                censored_ml(*fit, 0.95, interval)
 
     return cpu_seconds(fit_all, 5) / samples
 

@@ -1,24 +1,7 @@
 """The coverage of each recommended 95% interval, with its MCSE"""
 
-import numpy as np
-
 import rhosim
 from benchmarks.timing import Row, scratch
-from rhosim.estimators import meta
-from rhosim.estimators.correlation import z_interval
-
-
-@rhosim.model(truth="rho")
-def studies(rng, rho: float, count: int):
-    n = rng.integers(30, 300, count)
-    return {"z": rng.normal(np.arctanh(rho), (0.1**2 + 1 / (n - 3)) ** 0.5), "variances": 1 / (n - 3)}
-
-
-@rhosim.estimator
-def pooled(z, variances, level):
-    mean, variance, _ = meta.reml(z, variances)
-    return rhosim.Estimate(np.tanh(mean), None, *z_interval(np.tanh(mean), variance**0.5, level))
-
 
 CASES = {
     "`missing`: `ml`, ρ 0 to .8, 100 with x only": (
@@ -49,7 +32,13 @@ CASES = {
         "n",
         [50, 100, 400],
     ),
-    "`meta`: `reml`, τ = .1": (studies, pooled, {"rho": 0.3}, "count", [5, 20, 100]),
+    "`meta`: `reml`, τ = .1": (
+        "meta",
+        "reml",
+        {"rho": 0.3, "tau": 0.1, "n": 30, "n_largest": 300},
+        "studies",
+        [5, 20, 100],
+    ),
 }
 
 

@@ -5,7 +5,8 @@ import functools
 import rhosim
 from benchmarks.estimate import data
 from benchmarks.timing import Row, command, cpu_seconds, duration, marginal, run_seconds, scratch
-from rhosim.experiments.catalogue import MODELS
+from rhosim.engine.steps.supply import Supply
+from rhosim.experiments.catalogue import full_registry
 
 SECONDS_A_RUN = 0.3
 
@@ -21,6 +22,7 @@ def designs(file):
                 "trait_recovery": {"n_xy": size, "n_x": 2 * size},
                 "group_regression": {"fit": 0.6, "cnr": 0.2, "icc": 0.3, "n_xy": size, "trials": 80},
                 "censored": {"rho": -0.45, "n": size, "left_x": 0.2, "right_y": 0.4},
+                "meta": {"rho": 0.45, "tau": 0.1, "studies": 12, "n": size},
                 "trials": {"rho": 0.45, "subjects": size, "trials": 12},
                 "selection": {
                     "rho": 0.45,
@@ -46,8 +48,10 @@ def replicate_seconds(spec):
 def estimators(folder):
     data("missing", 2000).write_csv(folder / "people.csv")
     cells = dict(designs(folder / "people.csv"))
-    for name, model in MODELS.items():
-        for step in model.estimators:
+    registry = full_registry()
+    for name, model in registry.models.items():
+        supply = Supply(model.drawn, model.arguments, registry.reductions)
+        for step in (step for step in registry.estimators.values() if not supply.lacking(step)):
             specs = ({"model": name, "design": cell[name], "estimators": [step.name]} for cell in cells.values())
             yield Row(
                 f"`{step.name}` on `{name}`, for 30 and 1,000 people",

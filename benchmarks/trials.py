@@ -1,7 +1,7 @@
 """Measurement error, at 50 people and 10 trials"""
 
 from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds, uncompiled
-from rhosim.experiments.models import trials
+from rhosim.experiments.methods import trials
 from rhosim.experiments.papers.haines import sample as haines_sample
 
 LME4_ELSEWHERE, BRMS_ELSEWHERE = 0.017, 15.0  # seconds, on another machine

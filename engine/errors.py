@@ -4,6 +4,7 @@ import difflib
 from collections.abc import Iterable
 
 MOST_PROBLEMS_SHOWN = 40
+_MOST_CHOICES_SHOWN = 30
 
 
 class InputError(ValueError):
@@ -14,8 +15,10 @@ class InputError(ValueError):
         self.problems = tuple(dict.fromkeys(problems))
 
     def __str__(self) -> str:
-        hidden = len(self.problems) - MOST_PROBLEMS_SHOWN
-        return "\n".join([*self.problems[:MOST_PROBLEMS_SHOWN], *([f"... and {hidden:,} more"] if hidden > 0 else [])])
+        lines = list(self.problems)
+        if len(lines) > MOST_PROBLEMS_SHOWN:
+            lines[MOST_PROBLEMS_SHOWN:] = [f"... and {len(lines) - MOST_PROBLEMS_SHOWN:,} more"]
+        return "\n".join(lines)
 
 
 class RunError(RuntimeError):
@@ -37,4 +40,6 @@ def nearest(name: object, valid: Iterable[str]) -> str:
     if close:
         return f"did you mean '{choices[close[0]]}'?"
     shown = list(choices.values())
-    return f"choose from {', '.join(shown[:30])}{', ...' * (len(shown) > 30)}" if shown else "none is expected here"
+    if len(shown) > _MOST_CHOICES_SHOWN:
+        shown[_MOST_CHOICES_SHOWN:] = ["..."]
+    return f"choose from {', '.join(shown)}" if shown else "none is expected here"

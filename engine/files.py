@@ -3,7 +3,6 @@
 import atexit
 import contextlib
 import functools
-import hashlib
 import os
 import shutil
 import tempfile
@@ -38,13 +37,9 @@ def read_bytes(path: Path, limit: int = MOST_DATA_BYTES) -> bytes:
     return content
 
 
-def sha256(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()
-
-
 def local_copy(file: DataFile, content: bytes) -> Path:
     """A path on this machine that holds the file as it was when the run began."""
-    path = _scratch_folder() / file.sha256 / Path(file.name).name
+    path = scratch_folder() / file.sha256 / Path(file.name).name
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
@@ -52,7 +47,7 @@ def local_copy(file: DataFile, content: bytes) -> Path:
 
 
 @functools.cache
-def _scratch_folder() -> Path:
+def scratch_folder() -> Path:
     folder = tempfile.mkdtemp(prefix="rhosim-")
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)

@@ -3,8 +3,7 @@
 import functools
 import importlib.metadata
 
-from rhosim.engine.files import sha256
-from rhosim.engine.steps.streams import digest
+from rhosim.engine.hashing import digest, sha256
 from rhosim.estimators.kernel_cache import PACKAGE_ROOT
 
 NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy")

@@ -74,7 +74,7 @@ def critical_z(level: float) -> float:
 
 
 @np.errstate(divide="ignore", invalid="ignore")
-def z_interval(r: Floats, se_z: Floats, level: float) -> tuple[Floats, Floats]:
+def z_interval(r: Numbers, se_z: Numbers, level: float) -> tuple[Floats, Floats]:
     """A Wald interval on Fisher's z, as correlations."""
     z = np.arctanh(r)
     margin = critical_z(level) * se_z

@@ -40,6 +40,11 @@ def jit_inline(function: Function) -> Function:
     return compile_function(function, forceinline=True)
 
 
+def jit_spliced(function: Function) -> Function:
+    """A short function that is copied into its callers. Compiled by itself, it would optimise its callees once more."""
+    return compile_function(function, inline="always")
+
+
 def jit_polynomial(function: Function) -> Function:
     """An inline helper whose products and sums may fuse."""
     return compile_function(function, forceinline=True, fastmath={"contract"})

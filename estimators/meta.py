@@ -1,10 +1,10 @@
-"""Random-effects meta-analysis of effects with known sampling variances."""
+"""Random-effects meta-analysis of effects with known sampling variances. Studies lie along the last axis."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Flags, Floats
 
 
 class Pooled(NamedTuple):
@@ -18,7 +18,7 @@ class Pooled(NamedTuple):
 def hunter_schmidt(effects: Floats, sizes: Floats, variances: Floats) -> Pooled:
     """The mean weighted by sample size, and the observed variance less that of the errors (Hunter & Schmidt, 1990).
 
-    As in metafor, those two variances are weighted by precision. Studies lie along the last axis.
+    As in metafor, those two variances are weighted by precision.
     """
     weights = np.broadcast_to(1 / variances, effects.shape)
     centre = np.average(effects, axis=-1, weights=weights, keepdims=True)
@@ -30,36 +30,44 @@ def hunter_schmidt(effects: Floats, sizes: Floats, variances: Floats) -> Pooled:
 
 def dersimonian_laird(effects: Floats, variances: Floats) -> Pooled:
     weights = 1 / variances
-    q = weights @ (effects - np.average(effects, weights=weights)) ** 2
-    tau2 = (q - len(effects) + 1) / (weights.sum() - weights @ weights / weights.sum())
-    return _given(effects, variances, max(0.0, tau2))
+    q = (weights * _gaps(effects, weights) ** 2).sum(axis=-1)
+    tau2 = (q - effects.shape[-1] + 1) / _spare_weight(weights)
+    return _given(effects, variances, np.maximum(0.0, tau2))
 
 
 def reml(effects: Floats, variances: Floats) -> Pooled:
     """The restricted likelihood can have more than one peak, so a grid finds the highest and bisection its top."""
 
-    def height_and_slope(tau2: float) -> tuple[float, float]:
-        weights = 1 / (variances + tau2)
-        gaps = effects - np.average(effects, weights=weights)
-        pulls = weights * gaps
-        height = np.log(weights).sum() - np.log(weights.sum()) - pulls @ gaps
-        slope = pulls @ pulls - weights.sum() + weights @ weights / weights.sum()
-        return height, slope
+    def height(tau2: Floats) -> Floats:
+        weights = 1 / (variances + tau2[..., None])
+        misfit = (weights * _gaps(effects, weights) ** 2).sum(axis=-1)
+        return np.asarray(np.log(weights).sum(axis=-1) - np.log(weights.sum(axis=-1)) - misfit)
 
-    grid = np.append(0, np.geomspace(variances.min() / 1000, 2 * np.ptp(effects) ** 2 + variances.max(), 40))
-    heights = [height for height, _ in map(height_and_slope, grid)]
-    best = int(np.argmax(heights))
-    low, high = grid[max(0, best - 1)], grid[min(len(grid) - 1, best + 1)]
+    def is_rising(tau2: Floats) -> Flags:
+        weights = 1 / (variances + tau2[..., None])
+        return np.asarray(((weights * _gaps(effects, weights)) ** 2).sum(axis=-1) > _spare_weight(weights))
+
+    largest = 2 * np.ptp(effects, axis=-1) ** 2 + variances.max(axis=-1)
+    grid = np.insert(np.geomspace(variances.min(axis=-1) / 1000, largest, 40), 0, 0.0, axis=0)
+    best = np.argmax([height(np.asarray(tau2)) for tau2 in grid], axis=0, keepdims=True)
+    low, high = (np.take_along_axis(grid, np.clip(best + step, 0, len(grid) - 1), axis=0)[0] for step in (-1, 1))
     for _ in range(45):
-        middle = (low + high) / 2
-        _, slope = height_and_slope(middle)
-        if slope > 0:
-            low = middle
-        else:
-            high = middle
+        middle = np.asarray((low + high) / 2)
+        rising = is_rising(middle)
+        low, high = np.where(rising, middle, low), np.where(rising, high, middle)
     return _given(effects, variances, low)
 
 
-def _given(effects: Floats, variances: Floats, tau2: float) -> Pooled:
-    weights = 1 / (variances + tau2)
-    return Pooled(np.asarray(np.average(effects, weights=weights)), 1 / weights.sum(), np.asarray(tau2))
+def _gaps(effects: Floats, weights: Floats) -> Floats:
+    mean = (weights * effects).sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True)
+    return np.asarray(effects - mean)
+
+
+def _spare_weight(weights: Floats) -> Floats:
+    """The total weight, less what estimating the mean uses up."""
+    return np.asarray(weights.sum(axis=-1) - (weights**2).sum(axis=-1) / weights.sum(axis=-1))
+
+
+def _given(effects: Floats, variances: Floats, tau2: Floats) -> Pooled:
+    weights = 1 / (variances + tau2[..., None])
+    return Pooled(np.average(effects, axis=-1, weights=weights), 1 / weights.sum(axis=-1), tau2)

@@ -4,7 +4,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 OK, BOUNDARY, NOT_IDENTIFIED, NOT_CONVERGED = range(4)
-STATUSES = np.array(["ok", "boundary", "not_identified", "not_converged"])
+MEANINGS = {
+    "ok": "",
+    "boundary": "the data drive the estimate to ±1, so rely on its interval",
+    "not_identified": "the data do not determine this estimate",
+    "not_converged": "the search found no maximum",
+}
+STATUSES = np.array(list(MEANINGS))
 
 
 def named(codes: NDArray[np.int64]) -> NDArray[np.str_] | None:

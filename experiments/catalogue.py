@@ -1,8 +1,15 @@
-"""The built-in models, by name."""
+"""Everything that is built in. A new file in `models` or `methods` needs no mention anywhere else."""
 
-from rhosim.experiments.models import censored, group_regression, missing, resample, selection, trait_recovery, trials
+import importlib
+import pkgutil
 
-MODELS = {
-    module.MODEL.name: module.MODEL
-    for module in (missing, resample, trait_recovery, group_regression, censored, trials, selection)
-}
+from rhosim.engine.steps.registry import Registry
+from rhosim.experiments import methods, models
+from rhosim.experiments.registry import REGISTRY
+
+
+def full_registry() -> Registry:
+    for package in (models, methods):
+        for module in pkgutil.iter_modules(package.__path__, f"{package.__name__}."):
+            importlib.import_module(module.name)
+    return REGISTRY

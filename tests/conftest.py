@@ -28,7 +28,7 @@ def execute(tmp_path):
     def execute(spec, out=None, *, changes=None, **options):
         out = out or tmp_path / f"run{next(numbers)}"
         options = {"jobs": 1, "figures": False, "progress": False} | options
-        return studies.execute(studies.check(spec, set=changes), out, **options)
+        return studies.execute(studies.resolved(studies.open_spec(spec, changes=changes)), out, **options)
 
     return execute
 

@@ -1,5 +1,6 @@
 """What tests of every folder share."""
 
+import json
 import os
 import subprocess
 import sys
@@ -69,3 +70,24 @@ def wait_until(condition, seconds=120):
     while not condition():
         assert time.monotonic() < deadline, "it never happened"
         time.sleep(0.05)
+
+
+def study(model, *estimators, **changes):
+    return {"model": model, "estimators": list(estimators), "replicates": 300, "keep_replicates": True} | changes
+
+
+def plugin_spec(top="", x="rng.normal(size=3)", value="x[0]", marks="", sites=("a", "b")):
+    """Write a plugin whose model returns `x` and whose estimator returns `value`, and a spec for it."""
+    functions = f"""
+        @rhosim.model
+        def drawn(rng, site):
+            return {{"x": {x}}}
+
+        @rhosim.estimator({marks})
+        def found(x, site):
+            return {value}
+    """
+    header = "from pathlib import Path\nimport numpy as np, rhosim\nHERE = Path(__file__).parent\n"
+    write(Path("plugin.py"), header + textwrap.dedent(top) + "\n" + textwrap.dedent(functions))
+    spec = study("drawn", "found", plugins=["plugin.py"], design={"site": list(sites)}, replicates=20)
+    return write(Path("spec.yaml"), json.dumps(spec))

@@ -8,7 +8,7 @@ import numpy as np
 import polars as pl
 from numpy.typing import NDArray
 
-from rhosim.engine.datafiles.table import Column, Table, matching
+from rhosim.engine.datafiles.table import Table, TableColumn, matching
 from rhosim.engine.errors import InputError
 from rhosim.estimators.jit import Floats
 
@@ -50,7 +50,7 @@ def read_bounds(table: Table, name: str, declared: Censoring, log: bool) -> tupl
 def _end(table: Table, name: str, open_end: float) -> Floats:
     column = table.column(name)
     is_open = column.text.str.to_lowercase().str.contains(r"^[-+−]?(inf|infinity|∞)$").fill_null(False)
-    finite = Column(
+    finite = TableColumn(
         name, column.values.set(column.values.is_infinite().fill_null(False), None), column.text.set(is_open, None)
     )
     return np.nan_to_num(table.parse(finite, "leave an open end empty"), nan=open_end)
@@ -66,7 +66,7 @@ def _signed_values(
         text = text.set(cells, None)
     signed = text.str.contains_any(_BELOW + _ABOVE).any()
     signs = text.str.extract(_SIGN) if signed else text.clear(len(text))
-    values = table.parse(Column(name, stored, text.str.replace(_SIGN, "") if signed else text), _ADVICE, text)
+    values = table.parse(TableColumn(name, stored, text.str.replace(_SIGN, "") if signed else text), _ADVICE, text)
     for cells, meaning in stands_for:
         if not (
             match := re.fullmatch(rf"(?:{_SIGN[1:]})?([-+]?(?:\d+[.,]?\d*|[.,]\d+)(?:[eE][-+]?\d+)?)", meaning.strip())

@@ -11,13 +11,14 @@ import polars as pl
 
 from rhosim.analysis.estimates.bounds import Censoring, read_bounds
 from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, check_level, check_range, row_of, status_notes
-from rhosim.analysis.sources import Source, refuse_one_column_twice, ties_hint, what_was_read
+from rhosim.analysis.sources import GivenData, refuse_one_column_twice, ties_hint, what_was_read
 from rhosim.engine.datafiles.table import Format, Table
 from rhosim.engine.errors import InputError, nearest
 from rhosim.estimators.censored.data import varies
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.numerics.nearest import nearest_correlation
-from rhosim.experiments.models import censored as model
+from rhosim.experiments.methods.censored import censored_ml, penalized
+from rhosim.experiments.registry import REGISTRY
 
 Bounds = tuple[Floats, Floats]
 ByColumn = Mapping[str, Any] | None
@@ -50,12 +51,12 @@ def censored(
     right-censored; `bounds` is a pair of lower and upper bounds. `words` says what text stands for: {"ND": "<0.5"}.
     """
     check_level(level)
-    source, declared = Source(data, format), dict[str, Censoring]()
+    given, declared = GivenData(data, format), dict[str, Censoring]()
     roles = [(name, name) for name in columns] if columns else [("x", x), ("y", y)]
-    for role, given in roles:
-        name = given if isinstance(given, str) else role
+    for role, column in roles:
+        name = column if isinstance(column, str) else role
         pair = (bounds or {}).get(name)
-        name = name if pair is not None else source.take(role, given)
+        name = name if pair is not None else given.take(role, column)
         if name in declared:
             raise InputError(f"the column '{name}' is given twice")
         declared[name] = Censoring(
@@ -67,10 +68,10 @@ def censored(
         if (own_step := declared[name].step) is not None:
             check_range("step", own_step, 0, np.inf, "()")
         if pair is not None:
-            declared[name].bounds = source.take(f"{name}_low", pair[0]), source.take(f"{name}_high", pair[1])
+            declared[name].bounds = given.take(f"{name}_low", pair[0]), given.take(f"{name}_high", pair[1])
         for kind, flags in (("left_flag", left_flag), ("right_flag", right_flag), ("event", event)):
             if name in (flags or {}):
-                setattr(declared[name], kind, source.take(f"{name}_{kind}", (flags or {})[name]))
+                setattr(declared[name], kind, given.take(f"{name}_{kind}", (flags or {})[name]))
     nested = {name: None for name, meaning in (words or {}).items() if isinstance(meaning, Mapping)}
     for option in (floor, ceiling, step, left_flag, right_flag, event, bounds, nested):
         if stray := [
@@ -81,7 +82,7 @@ def censored(
             )
     if not 2 <= len(declared) <= MOST_COLUMNS:
         raise InputError(f"give from 2 to {MOST_COLUMNS} columns, not {len(declared):,}")
-    table = source.table()
+    table = given.table()
     refuse_one_column_twice(table, [name for name, censoring in declared.items() if not censoring.bounds])
     found = {name: read_bounds(table, name, censoring, log) for name, censoring in declared.items()}
     read = what_was_read(table, *(_counts(name, *ends) for name, ends in found.items()))
@@ -120,8 +121,8 @@ def _counts(name: str, low: Floats, high: Floats) -> str:
 
 
 def _rows(x: Bounds, y: Bounds, level: float, /, **more: Any) -> list[Row]:
-    fit = model.fit_likelihood(*x, *y)
-    return [row_of("penalized", model.penalized(*fit, level), **more), row_of("ml", model.ml(*fit, level), **more)]
+    data = REGISTRY.data_set({"x_low": x[0], "x_high": x[1], "y_low": y[0], "y_high": y[1]}, level)
+    return [row_of("penalized", data.apply(penalized), **more), row_of("ml", data.apply(censored_ml), **more)]
 
 
 def _why_not_identified(variables: Mapping[str, Bounds]) -> str:
@@ -177,6 +178,6 @@ def _matrix(found: dict[str, Bounds], level: float, read: str) -> Findings:
             "Put together pair by pair, this is not a valid correlation matrix. "
             f"The nearest valid one differs by at most {abs(valid - matrix).max():.2g}."
         )
-        for (i, j), (penalized, _) in pairs.items():
-            penalized["nearest"] = float(valid[i, j])
+        for (i, j), (first_row, _) in pairs.items():
+            first_row["nearest"] = float(valid[i, j])
     return Findings([rows[which] for which in (0, 1) for rows in pairs.values()], read, notes, tables)

@@ -6,15 +6,17 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import Findings, Row, check_level, row_of
-from rhosim.analysis.sources import Source, what_was_read
+from rhosim.analysis.sources import GivenData, what_was_read
 from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError
-from rhosim.engine.steps.definitions import Estimate
+from rhosim.engine.steps.apply import DataSet
+from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import meta as pooling
-from rhosim.estimators.correlation import critical_z
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.validity import empirical_bayes
+from rhosim.experiments.methods.meta import dersimonian_laird, hunter_schmidt, meta_reml
 from rhosim.experiments.methods.pairs import fisher_estimate
+from rhosim.experiments.registry import REGISTRY
 
 
 def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: Format | None = None) -> Findings:
@@ -24,9 +26,9 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
     each study's empirical Bayes estimate under `reml`.
     """
     check_level(level)
-    source = Source(data, format)
-    r_name, n_name = source.take("r", r), source.take("n", n)
-    table = source.table()
+    given = GivenData(data, format)
+    r_name, n_name = given.take("r", r), given.take("n", n)
+    table = given.table()
     rs, ns = table.numbers(r_name), table.numbers(n_name)
     table.refuse(abs(rs) >= 1, r_name, pl.Series(rs), "is not a correlation between -1 and 1")
     table.refuse(ns <= 3, n_name, pl.Series(ns), "is too small a sample; a study needs more than 3 people")
@@ -36,28 +38,23 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
         raise InputError(
             f"{table.name}: a meta-analysis takes at least 2 studies with r and n, and there are {len(rs)}"
         )
-    z, variances = np.arctanh(rs), 1 / (ns - 3)
-    reml = pooling.reml(z, variances)
-    by_size = pooling.hunter_schmidt(rs, ns, (1 - np.average(rs, weights=ns) ** 2) ** 2 / (ns - 1))
-    se, margin = np.sqrt(by_size.variance), critical_z(level) * np.sqrt(by_size.variance)
+    data_set = REGISTRY.data_set({"study_r": rs, "study_n": ns}, level)
+    reml = _pooled(data_set, "reml")
     rows = [
-        _from_z("reml", reml, level),
-        _from_z("dersimonian_laird", pooling.dersimonian_laird(z, variances), level),
-        _row(
-            "hunter_schmidt",
-            Estimate(by_size.mean, se, max(-1, by_size.mean - margin), min(1, by_size.mean + margin)),
-            by_size,
-            1.0,
-        ),
+        _row("reml", data_set.apply(meta_reml), reml, on_z=True),
+        _row("dersimonian_laird", data_set.apply(dersimonian_laird), _pooled(data_set, "moments"), on_z=True),
+        _row("hunter_schmidt", data_set.apply(hunter_schmidt), _pooled(data_set, "by_size"), on_z=False),
     ]
-    studies = pl.DataFrame({"row": table.rows[used], "r": rs, "n": ns} | _shrunken(z, variances, reml, level))
-    skipped = ", ".join(map(str, table.rows[~used][:10].tolist()))
-    read = what_was_read(
-        table,
-        f"{len(rs):,} studies of {ns.sum():,.0f} people",
-        *[f"{np.sum(~used):,} rows lack r or n and are left out (rows {skipped})"] * bool(skipped),
-    )
-    notes = ["With fewer than 10 studies tau2 is poorly known, and the intervals are too narrow."] * (len(rs) < 10)
+    shrunken = _shrunken(data_set.quantity("study_z"), data_set.quantity("study_z_variance"), reml, level)
+    studies = pl.DataFrame({"row": table.rows[used], "r": rs, "n": ns} | shrunken)
+    facts = [f"{len(rs):,} studies of {ns.sum():,.0f} people"]
+    if not used.all():
+        skipped = ", ".join(map(str, table.rows[~used][:10].tolist()))
+        facts.append(f"{np.sum(~used):,} rows lack r or n and are left out (rows {skipped})")
+    read = what_was_read(table, *facts)
+    notes = []
+    if len(rs) < 10:
+        notes.append("With fewer than 10 studies tau2 is poorly known, and the intervals are too narrow.")
     return Findings(
         rows,
         read,
@@ -66,13 +63,13 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
     )
 
 
-def _from_z(name: str, pooled: pooling.Pooled, level: float) -> Row:
-    mean = np.tanh(pooled.mean)
-    return _row(name, fisher_estimate(mean, np.sqrt(pooled.variance), level), pooled, float(1 - mean**2))
+def _pooled(data_set: DataSet, method: str) -> pooling.Pooled:
+    return pooling.Pooled._make(data_set.quantity(f"{method}_{field}") for field in pooling.Pooled._fields)
 
 
-def _row(name: str, found: Estimate, pooled: pooling.Pooled, to_r: float) -> Row:
+def _row(name: str, found: Estimate, pooled: pooling.Pooled, on_z: bool) -> Row:
     """A new study's true correlation is uncertain by the spread of the true ones, and by the error of their mean."""
+    to_r = 1 - found.estimate**2 if on_z else 1.0
     prior = {"prior_mean": float(found.estimate), "prior_sd": to_r * float(np.sqrt(pooled.tau2 + pooled.variance))}
     return row_of(name, found, tau2=float(pooled.tau2), **prior)
 

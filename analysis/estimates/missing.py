@@ -6,15 +6,15 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import Findings, check_level, row_of, status_notes
-from rhosim.analysis.sources import Source, refuse_one_column_twice, ties_hint, what_was_read
+from rhosim.analysis.sources import GivenData, refuse_one_column_twice, ties_hint, what_was_read
 from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError
-from rhosim.engine.steps.definitions import Estimate
+from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.censored.data import ROUNDING
-from rhosim.estimators.jit import Floats
-from rhosim.experiments.methods import pairs
-from rhosim.experiments.models import censored
-from rhosim.experiments.models import missing as model
+from rhosim.experiments.methods.censored import censored_ml
+from rhosim.experiments.methods.missing import anderson, tempered
+from rhosim.experiments.methods.pairs import pairs_pearson
+from rhosim.experiments.registry import REGISTRY
 
 
 def missing(
@@ -22,9 +22,9 @@ def missing(
 ) -> Findings:
     """Give two arrays, or a frame or file and the names of `x` and `y`. NaN, None and empty cells are missing."""
     check_level(level)
-    source = Source(data, format)
-    names = source.take("x", x), source.take("y", y)
-    table = source.table()
+    given = GivenData(data, format)
+    names = given.take("x", x), given.take("y", y)
+    table = given.table()
     refuse_one_column_twice(table, names)
     advice = "if it marks a missing value, say so with --na; for limits such as <0.5, use `rhosim estimate censored`"
     columns = [table.parse(table.column(name), advice) for name in names]
@@ -55,28 +55,22 @@ def missing(
     for name, values in zip(names, columns, strict=True):
         if np.ptp(values[both]) <= ROUNDING * abs(values[both]).max():
             raise InputError(f"{table.name}: column '{name}' is constant in the rows that have both values")
-    bounds = [
-        np.where(known, values, end) for values, known in zip(columns, seen, strict=True) for end in (-np.inf, np.inf)
-    ]
-    rows = [row_of("ml", censored.ml(*censored.fit_likelihood(*bounds), level))]
-    fuller = int(alone[1] > alone[0])
-    rows += _closed_forms(
-        columns[fuller][both], columns[1 - fuller][both], columns[fuller][seen[fuller] & ~both], level
-    )
+    known: dict[str, object] = {}
+    for role, values, is_seen in zip("xy", columns, seen, strict=True):
+        known |= {f"{role}_low": np.where(is_seen, values, -np.inf), f"{role}_high": np.where(is_seen, values, np.inf)}
+    fuller = 1 if alone[1] > alone[0] else 0
+    known |= {
+        "x": columns[fuller][both],
+        "y": columns[1 - fuller][both],
+        "x_extra": columns[fuller][seen[fuller] & ~both],
+    }
+    data_set = REGISTRY.data_set(known, level)
+    rows = [row_of("ml", data_set.apply(censored_ml))]
+    for name, estimator in (("anderson", anderson), ("tempered", tempered), ("pearson", pairs_pearson)):
+        rows.append(row_of(name, data_set.apply(estimator, interval="fisher")))
     if all(alone):
         hints.append(
             "anderson and tempered take gaps in one variable, "
             f"so they leave out the {alone[1 - fuller]:,} rows with only {names[1 - fuller]}."
         )
     return Findings(rows, read, hints + status_notes(rows), tables)
-
-
-def _closed_forms(x: Floats, y: Floats, x_extra: Floats, level: float) -> list[dict[str, Any]]:
-    n, r, sxx, _, mean_x, _ = pairs.pair_statistics(x, y)
-    m, growth = model.extra_statistics(n, mean_x, sxx, x_extra)
-    statistics = np.array([r]), np.array([growth]), n, m, level
-    return [
-        row_of("anderson", model.anderson(*statistics, interval="fisher")),
-        row_of("tempered", model.tempered(*statistics, interval="fisher")),
-        row_of("pearson", pairs.pearson(np.array([r]), n, level, "fisher")),
-    ]

@@ -8,13 +8,14 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import Findings, check_level, check_range, row_of, status_notes
-from rhosim.analysis.sources import Source, refuse_one_column_twice, what_was_read
+from rhosim.analysis.sources import GivenData, refuse_one_column_twice, what_was_read
 from rhosim.engine.datafiles.table import Format, Table
 from rhosim.engine.errors import InputError, nearest
 from rhosim.estimators.jit import Floats, Integers
 from rhosim.estimators.trials import scores as trials_scores
 from rhosim.estimators.trials.data import WITHIN, WITHIN_DF, People, paired_moments, people_of, summary_of
-from rhosim.experiments.models import trials as model
+from rhosim.experiments.methods import trials as methods
+from rhosim.experiments.registry import REGISTRY
 
 
 class Trials(NamedTuple):
@@ -35,7 +36,7 @@ def trials(
     measures: Sequence[str] | None = None,
     x: str | Sequence[str] | None = None,
     y: str | Sequence[str] | None = None,
-    residuals: model.Residuals = "own",
+    residuals: methods.Residuals = "own",
     prior_sd: float | None = None,
     level: float = 0.95,
     format: Format | None = None,
@@ -47,31 +48,31 @@ def trials(
     """
     check_level(level)
     check_range("prior_sd", 1.0 if prior_sd is None else prior_sd, 0, np.inf, "()")
-    if residuals not in ("own", "common") or (x is None) != (y is None):
-        raise InputError(
-            "residuals is 'own' or 'common'" if (x is None) == (y is None) else "wide data need both x and y"
-        )
-    source = Source(data, format)
-    subject_column = source.take("subject", subject) if x is None or subject is not None else None
+    if (x is None) != (y is None):
+        raise InputError("wide data need both x and y")
+    if residuals not in ("own", "common"):
+        raise InputError("residuals is 'own' or 'common'")
+    given = GivenData(data, format)
+    subject_column = given.take("subject", subject) if x is None or subject is not None else None
     if x is None or y is None:
-        columns = source.take("measure", measure), source.take("value", value)
-        found = _long(table := source.table(), *columns, measures)
+        columns = given.take("measure", measure), given.take("value", value)
+        found = _long(table := given.table(), *columns, measures)
     else:
-        sides = [[source.take(name, name) for name in ([side] if isinstance(side, str) else side)] for side in (x, y)]
-        found = _wide(table := source.table(), sides)
-    given = np.isfinite(found.values)
+        sides = [[given.take(name, name) for name in ([side] if isinstance(side, str) else side)] for side in (x, y)]
+        found = _wide(table := given.table(), sides)
+    has_value = np.isfinite(found.values)
     subjects = table.labels(subject_column) if subject_column else pl.Series(table.rows).cast(pl.String)
     table.refuse(
-        subjects.is_null().to_numpy() & (np.bincount(found.row[given], minlength=len(table)) > 0),
+        subjects.is_null().to_numpy() & (np.bincount(found.row[has_value], minlength=len(table)) > 0),
         subject_column or "",
         None,
         "is empty",
     )
-    if not given.any():
+    if not has_value.any():
         raise InputError(f"{table.name}: there are no values")
-    labels = (of_trial := subjects.gather(found.row[given])).unique(maintain_order=True)
+    labels = (of_trial := subjects.gather(found.row[has_value])).unique(maintain_order=True)
     person = of_trial.replace_strict(labels, pl.int_range(len(labels), eager=True)).to_numpy(writable=True)
-    people = people_of(person, found.measure[given], found.values[given])
+    people = people_of(person, found.measure[has_value], found.values[has_value])
     summary = summary_of(people)
     _refuse_if_degenerate(table, summary, found.names)
     counts = [
@@ -79,17 +80,17 @@ def trials(
         for name, trials in zip(found.names, people.trials.T, strict=True)
     ]
     lacking = f"{len(labels):,} people, of whom {np.sum(~people.trials.all(axis=1)):,} lack a measure"
-    read = what_was_read(table, lacking, *counts, f"{np.sum(~given):,} values are missing{found.left_out}")
+    read = what_was_read(table, lacking, *counts, f"{np.sum(~has_value):,} values are missing{found.left_out}")
     _, *variances, _, error_1, error_2 = paired_moments(summary)
     reliabilities = [max(0.0, 1 - error / total) for error, total in zip((error_1, error_2), variances, strict=True)]
-    one = summary[None]
+    apply = REGISTRY.data_set({"trial_summary": summary}, level).apply
     estimates = {
-        "bayes": model.bayes(one, level, residuals, "median", prior_sd),
-        "reml": model.reml(one, level, residuals),
-        "mv_shrinkage": model.mv_shrinkage(one),
-        "spearman_correction": model.spearman_correction(one),
-        "univariate_shrinkage": model.univariate_shrinkage(one),
-        "pearson": model.pearson(one, level, "fisher"),
+        "bayes": apply(methods.bayes, residuals=residuals, prior_sd=prior_sd),
+        "reml": apply(methods.trials_reml, residuals=residuals),
+        "mv_shrinkage": apply(methods.mv_shrinkage),
+        "spearman_correction": apply(methods.spearman_correction),
+        "univariate_shrinkage": apply(methods.univariate_shrinkage),
+        "pearson": apply(methods.trials_pearson, interval="fisher"),
     }
     rows = [row_of(name, e, measures=list(found.names), reliabilities=reliabilities) for name, e in estimates.items()]
     listed = ", ".join(f"{name} {share:.3f}" for name, share in zip(found.names, reliabilities, strict=True))

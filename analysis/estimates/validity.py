@@ -6,12 +6,11 @@ import os
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from rhosim.analysis.findings import Findings, check_level, check_range, row_of
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
-from rhosim.experiments.models import selection
+from rhosim.experiments.methods.validity import empirical_bayes, raju
+from rhosim.experiments.registry import REGISTRY
 
 
 def validity(
@@ -44,19 +43,21 @@ def validity(
         prior_mean, prior_sd = _prior_of(prior)
     if (prior_mean is None) != (prior_sd is None):
         raise InputError("a prior needs both its mean and its SD")
-    local = np.array([float(r)]), n, ryy, sd_ratio
-    rows, read = (
-        [row_of("raju", selection.raju(*local, level, rxx))],
-        f"Read r = {r:g}, n = {n:,}, ryy = {ryy:g}, SD ratio = {sd_ratio:g}",
-    )
-    notes = [
-        "The SD ratio is above 1, which says that the study varies more than applicants do. Is it upside down?"
-    ] * (sd_ratio > 1)
-    notes += ["With fewer than 100 people the corrected r is skewed, and its interval is too narrow."] * (n < 100)
+    study = {"pair_r": float(r), "pair_count": n, "restricted_ryy": ryy, "sd_ratio": sd_ratio, "rxx": rxx}
+    data_set = REGISTRY.data_set(study | {"prior_mean": prior_mean, "prior_sd": prior_sd}, level)
+    rows = [row_of("raju", data_set.apply(raju))]
+    read = f"Read r = {r:g}, n = {n:,}, ryy = {ryy:g}, SD ratio = {sd_ratio:g}"
+    notes = []
+    if sd_ratio > 1:
+        notes.append(
+            "The SD ratio is above 1, which says that the study varies more than applicants do. Is it upside down?"
+        )
+    if n < 100:
+        notes.append("With fewer than 100 people the corrected r is skewed, and its interval is too narrow.")
     if prior_mean is not None and prior_sd is not None:
         check_range("prior_mean", prior_mean, -1, 1)
         check_range("prior_sd", prior_sd, 0, 1e6)
-        rows.insert(0, row_of("empirical_bayes", selection.empirical_bayes(*local, prior_mean, prior_sd, level, rxx)))
+        rows.insert(0, row_of("empirical_bayes", data_set.apply(empirical_bayes)))
         read += f", and a prior of {prior_mean:.4g} with SD {prior_sd:.4g}"
     return Findings(rows, f"{read}.", notes)
 

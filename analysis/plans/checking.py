@@ -11,8 +11,7 @@ from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.run.run import summary_in_memory
 from rhosim.engine.spec.opening import from_mapping
 from rhosim.engine.spec.resolve import resolve
-from rhosim.engine.steps.definitions import Registry
-from rhosim.experiments.catalogue import MODELS
+from rhosim.experiments.catalogue import full_registry
 
 _ROUNDS = 20
 _CLOSE = 0.005  # as a share of the width
@@ -34,7 +33,7 @@ def simulate(
 ) -> dict[str, Any]:
     """The summary of one estimator in one cell."""
     spec = {"model": model, "design": design, "estimators": estimator, "replicates": replicates, "level": level}
-    return summary_in_memory(resolve(from_mapping(spec), Registry(MODELS, lambda *_: None))).row(0, named=True)
+    return summary_in_memory(resolve(from_mapping(spec), full_registry())).row(0, named=True)
 
 
 def simulated(summary: dict[str, Any], **measures: str) -> dict[str, Any]:

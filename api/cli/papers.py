@@ -7,7 +7,7 @@ from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_atomically
 from rhosim.experiments.papers.catalogue import NEEDS_DATA, PAPERS
 from rhosim.scripts.report.papers_page import MARK, papers_page
-from rhosim.studies import bundled_specs, check, execute
+from rhosim.studies import bundled_specs, execute, open_spec, resolved
 
 
 def reproduce(out: Path, jobs: int | None, hcp: Path | None) -> None:
@@ -15,11 +15,10 @@ def reproduce(out: Path, jobs: int | None, hcp: Path | None) -> None:
     if index.exists() and not (index.is_file() and MARK.encode() in index.read_bytes()):
         raise InputError(f"{index} was not written by rhosim, so it stays; move it or choose another --out")
     names = [name for paper in PAPERS for name in paper.studies if hcp or name != NEEDS_DATA]
-    resolved = {
-        name: check(bundled_specs()[name], set={"design.data": hcp} if name == NEEDS_DATA else {}) for name in names
-    }
+    changes = {NEEDS_DATA: {"design.data": hcp}}
+    checked = {name: resolved(open_spec(bundled_specs()[name], changes=changes.get(name))) for name in names}
     studies = {}
-    for number, (name, study) in enumerate(resolved.items(), 1):
+    for number, (name, study) in enumerate(checked.items(), 1):
         say(f"[{number}/{len(names)}] {name}", aside=True)
         if results := execute(study, out / name, jobs=jobs).results:
             studies[name] = results

@@ -24,15 +24,14 @@ Changes = Annotated[
 
 
 def _study(spec: str, changes: list[str] | None, replicates: str | None = None) -> "Study":
-    from rhosim.engine.spec.resolve import resolve
-    from rhosim.studies import REGISTRY, open_spec
+    from rhosim.studies import open_spec, resolved
 
     opened = open_spec(spec)
     for change in changes or []:
         opened.set_from_text(change, "--set")
     if replicates is not None:
         opened.set_from_text(f"replicates={replicates}", "--replicates")
-    return resolve(opened, REGISTRY)
+    return resolved(opened)
 
 
 @app.command()
@@ -45,17 +44,24 @@ def run(
     figures: Annotated[bool, typer.Option(help="Draw the figures and write the report.")] = True,
     shard: Annotated[str | None, typer.Option(metavar="I/N", help="Compute only share I of N.")] = None,
     scheduler: Annotated[str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask scheduler.")] = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Discard its stored parts, and compute them again.")] = False,
 ) -> None:
     """Run a study, or what is missing of it."""
+    from rhosim.cli.slurm import SUFFIX, Submission
     from rhosim.cli.terminal import describe_run, say
     from rhosim.studies import execute
 
-    study = _study(spec, changes, replicates)
+    submission = Submission(Path(spec)) if spec.endswith(SUFFIX) else None
+    if submission and not shard:
+        submission.refuse_unless_mostly_done()
+    study = submission.study() if submission else _study(spec, changes, replicates)
     try:
-        finished = execute(study, out, jobs=jobs, figures=figures, shard=shard, scheduler=scheduler)
+        finished = execute(study, out, jobs=jobs, figures=figures, shard=shard, scheduler=scheduler, fresh=fresh)
     except (KeyboardInterrupt, Terminated):
         say("Stopped. Finished parts are kept: the same command goes on from here.", aside=True)
         raise
+    if submission and shard:
+        submission.mark_done(shard)
     describe_run(finished)
 
 
@@ -64,27 +70,33 @@ def list_() -> None:
     """List the bundled studies, the models and their estimators."""
     from rhosim.cli.terminal import say
     from rhosim.engine.steps.definitions import first_line
-    from rhosim.studies import REGISTRY, bundled_specs, open_spec
+    from rhosim.engine.steps.supply import Supply
+    from rhosim.experiments.catalogue import full_registry
+    from rhosim.studies import bundled_specs, open_spec
 
     say("Studies (rhosim run NAME)")
     for name, path in bundled_specs().items():
         say(f"  {name:22} {open_spec(path).document.data.get('description', '')}")
-    for name, model in REGISTRY.models.items():
+    registry = full_registry()
+    for name, model in registry.models.items():
         say(f"\nModel {name}: {first_line(model.parameters)}")
         described = (n if a.default is a.empty else f"{n}={a.default}" for n, a in model.arguments.items())
         say(f"  parameters: {' '.join(described)}\n  rows: {' '.join(model.rows)}")
-        for step in model.estimators:
+        supply = Supply(model.drawn, model.arguments, registry.reductions)
+        for step in (step for step in registry.estimators.values() if not supply.lacking(step)):
             options = ", ".join(f"{n}={a.default}" for n, a in step.arguments.items() if a.default is not a.empty)
-            say(f"  {step.name:22} {first_line(step.function)}{options and f' [{options}]'}")
+            say(f"  {step.name:22} {first_line(step.function)}" + (f" [{options}]" if options else ""))
 
 
 @app.command()
 def check(spec: SpecName, changes: Changes = None) -> None:
     """Check a spec without running it."""
     from rhosim.cli.terminal import say
+    from rhosim.engine.run.run import rehearse_here
 
     study = _study(spec, changes)
-    count = f"{'at most ' * bool(study.settings.until)}{study.settings.replicates:,}"
+    rehearse_here(study)
+    count = f"{'at most ' if study.settings.until else ''}{study.settings.replicates:,}"
     size = (
         f"{len(study.design):,} cells × {count} replicates × {len(study.labels)} estimators ({', '.join(study.labels)})"
     )
@@ -166,12 +178,19 @@ def replay(
 
 
 @app.command()
-def clean(folder: ResultsFolder) -> None:
-    """Remove the stored parts that no longer belong to a folder's study."""
-    from rhosim.engine.run import run as experiment
+def clean(
+    folder: ResultsFolder,
+    unused: Annotated[
+        bool, typer.Option("--unused", help="Also remove all parts but those of the latest runs.")
+    ] = False,
+    dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
+) -> None:
+    """Remove what no spec could use again: damaged files, and parts from a notebook's functions."""
+    from rhosim.cli.terminal import describe_sweep
+    from rhosim.engine.output.cleaning import sweeping
 
-    removed, stayed = experiment.clean(folder)
-    print(f"Removed {removed:,} parts and kept {stayed:,}.")
+    with sweeping(folder, unused, dry_run) as sweep:
+        describe_sweep(sweep, dry_run)
 
 
 @app.command()
@@ -208,12 +227,10 @@ def slurm(
 ) -> None:
     """Submit a study to Slurm, as an array job and a final merge."""
     from rhosim.cli.slurm import submit
+    from rhosim.engine.run.run import rehearse_here
 
     study = _study(spec, changes, replicates)
     out = out or Path("results", study.name)
-    options = [
-        *(f"--set={change}" for change in changes or []),
-        *([f"--replicates={replicates}"] if replicates else []),
-    ]
-    array, merge = submit([spec, *options], out, shards, sbatch)
+    rehearse_here(study)
+    array, merge = submit(study, out, shards, sbatch)
     print(f"Submitted {shards} shards as job {array}, and their merge as job {merge}. Results and logs go to {out}")

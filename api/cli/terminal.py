@@ -9,13 +9,16 @@ import polars as pl
 from rich.cells import cell_len
 
 from rhosim.engine.output.results import Results
-from rhosim.scripts.report.tables import Table, as_table, chosen_columns, failures_with_commands, overview
+from rhosim.engine.steps.outputs import IN_THE_MODEL
+from rhosim.scripts.report.tables import TextTable, as_table, chosen_columns, failures_with_commands, overview
 
 if TYPE_CHECKING:
     from rhosim.analysis.findings import Findings
+    from rhosim.engine.output.cleaning import Sweep
     from rhosim.engine.run.run import Run
 
 _MOST_ROWS_AFTER_A_RUN, _MOST_NAMED, _MOST_STUDIES = 24, 5, 20
+_VERBS = {"failure": "failed", "lost": "could not be judged in full", "warning": "warned"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
@@ -24,7 +27,7 @@ def say(text: str = "", *, aside: bool = False) -> None:
     print(_CONTROL.sub("?", text), file=sys.stderr if aside else sys.stdout)
 
 
-def aligned(table: Table) -> str:
+def aligned(table: TextTable) -> str:
     widths = [max(map(cell_len, column)) for column in zip(table.header, *table.rows, strict=True)]
 
     def line(cells: list[str]) -> str:
@@ -41,12 +44,12 @@ def describe_run(run: "Run") -> None:
     if (results := run.results) is None:
         say(f"This shard is done ({run.computed:,} new estimates). Once all are, run the spec without --shard.")
         return
-    if cells := results.manifest["cells"]:
+    if cells := results.about.cells:
         fewest, most = results.summary["replicates"].min(), results.summary["replicates"].max()
         count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"  # type: ignore[str-bytes-safe]
         reused = f", {run.reused / (run.reused + run.computed):.0%} reused" if run.reused else ""
         size = f"{cells:,} cells × {count} replicates × {len(results.estimators)} estimators"
-        say(f"{results.name}: {size} in {results.manifest['seconds']:.1f} s{reused}\n")
+        say(f"{results.name}: {size} in {results.about.seconds:.1f} s{reused}\n")
         if len(results.summary) <= _MOST_ROWS_AFTER_A_RUN:
             say(aligned(as_table(chosen_columns(results, results.summary))) + "\n")
         else:
@@ -56,22 +59,33 @@ def describe_run(run: "Run") -> None:
 
 
 def describe_files(results: Results) -> None:
-    figures = results.manifest.get("figures", [])
+    figures = results.about.figures
     for figure in figures:
-        if figure["skipped"]:
-            say(f"Skipped {figure['name']}: {figure['skipped']}.")
+        if figure.skipped:
+            say(f"Skipped {figure.name}: {figure.skipped}.")
         elif (
-            figure["files"][0].startswith("tables/")
-            and (text := results.folder / figure["files"][0]).stat().st_size < 1500
+            figure.files[0].startswith("tables/")
+            and len(text := (results.folder / figure.files[0]).read_bytes()) < 1500
         ):
-            say(f"{figure['caption']}\n{aligned(as_table(pl.read_csv(text.read_bytes())))}\n")
-    if results.manifest["cells"]:
+            say(f"{figure.caption}\n{aligned(as_table(pl.read_csv(text)))}\n")
+    if results.about.cells:
         say(f"Results  {results.folder / 'summary.parquet'}  (print them with `rhosim show`)")
     for kind in ("figures", "tables"):
-        if names := [figure["name"] for figure in figures if figure["files"] and figure["files"][0].startswith(kind)]:
+        if names := [figure.name for figure in figures if figure.files and figure.files[0].startswith(kind)]:
             say(f"{kind.capitalize():8} {results.folder / kind}  ({', '.join(names)})")
-    if "report.html" in results.manifest["files"]:
+    if "report.html" in results.about.files:
         say(f"Report   {results.folder / 'report.html'}")
+
+
+def describe_sweep(sweep: "Sweep", is_dry_run: bool) -> None:
+    verb = "Would remove" if is_dry_run else "Removing"
+    for path in sweep.rubbish:
+        say(f"{verb} {path}, which is damaged or was never finished.")
+    for label, cells, parts in sweep.parts.rows():
+        say(f"{verb} {parts:,} parts of {label}, in {cells:,} cells.")
+    for path in sweep.unread:
+        say(f"{path} could not be read just now, so it stays.")
+    say(f"{sweep.parts['parts'].sum():,} parts go, and {sweep.staying:,} stay.")
 
 
 def describe_findings(findings: "Findings", as_json: bool) -> None:
@@ -92,7 +106,7 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
             cut = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
             say(f"\nEach study's empirical Bayes estimate{cut}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
     if findings.notes:
-        say("\n" * (not as_json) + "\n".join(findings.notes), aside=as_json)
+        say("\n".join(findings.notes if as_json else ["", *findings.notes]), aside=as_json)
 
 
 def _rounded(frame: pl.DataFrame, decimals: int) -> str:
@@ -100,13 +114,17 @@ def _rounded(frame: pl.DataFrame, decimals: int) -> str:
 
 
 def _describe_troubles(results: Results) -> None:
-    if at_max := results.manifest["at_max"]:
+    if at_max := results.about.at_max:
         more = f"; and {len(at_max) - 20:,} more, listed in manifest.json" if len(at_max) > 20 else ""
-        say(f"{len(at_max):,} cells stopped at `max`, short of the precision: {'; '.join(at_max[:20])}{more}\n")
+        say(f"{len(at_max):,} cells stopped at `max` and are unsettled: {'; '.join(at_max[:20])}{more}\n")
     for row in failures_with_commands(results, _MOST_NAMED).iter_rows(named=True):
-        verb = "failed" if row["status"] == "failure" else "warned"
-        say(f"{row['estimator']} {verb} in {row['replicates']:,} replicates of a cell: {row['reason']}")
-        say(f"    {row['to reproduce one']}")
+        who = row["estimator"] + (f" ({row['estimand']})" if row.get("estimand") else "")
+        if row["reason"].startswith(IN_THE_MODEL):
+            say(f"{who} met this in {row['replicates']:,} replicates of a cell, {row['reason']}")
+        else:
+            say(f"{who} {_VERBS[row['status']]} in {row['replicates']:,} replicates of a cell: {row['reason']}")
+        if row["to reproduce one"]:
+            say(f"    {row['to reproduce one']}")
     if len(results.failures):
         unnamed = len(results.failures) - _MOST_NAMED
         say(f"... and {unnamed:,} more: see `rhosim show --failures`\n" if unnamed > 0 else "")

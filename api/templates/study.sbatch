@@ -3,6 +3,7 @@
 #SBATCH --nodes=1
 #SBATCH --ntasks=1
 #SBATCH --requeue
+#SBATCH --open-mode=append
 #
 # sbatch --array=1-N study.sbatch N PYTHON SPEC [OPTION ...]   computes the shards
 # sbatch study.sbatch N PYTHON SPEC [OPTION ...]               computes what is missing, and writes the results

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from rhosim.engine.datafiles.table import Column, Format, Table, column_of, same_name
+from rhosim.engine.datafiles.table import Format, Table, TableColumn, column_of, same_name
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.files import read_bytes
 
@@ -50,7 +50,7 @@ def finished(table: Table, wanted: Sequence[str], format: Format) -> Table:
     for _, values, text in table.columns:
         if not filled.all():
             filled |= (values.is_not_null() | (text.str.strip_chars() != "").fill_null(False)).to_numpy()
-    columns = [Column(name, values.filter(filled), text.filter(filled)) for name, values, text in table.columns]
+    columns = [TableColumn(name, values.filter(filled), text.filter(filled)) for name, values, text in table.columns]
     if not filled.any():
         raise InputError(f"{table.name}: there are no rows of data")
     for name, _, text in columns:
@@ -158,7 +158,7 @@ def _workbook(path: Path, content: bytes, wanted: Sequence[str], sheet: str | No
     columns = []
     for name, numbers, cells in zip(top[position], values[position + 1 :], text[position + 1 :], strict=True):
         is_number = numbers.is_not_null() & cells.cast(pl.Float64, strict=False).is_not_null()
-        columns.append(Column(name.strip(), numbers.set(~is_number, None), cells.set(is_number, None)))
+        columns.append(TableColumn(name.strip(), numbers.set(~is_number, None), cells.set(is_number, None)))
     return Table(f"{path}", columns, np.arange(position + 2, len(text) + 1))
 
 

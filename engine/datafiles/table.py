@@ -27,7 +27,7 @@ class Format:
     na: Sequence[str] = ()
 
 
-class Column(NamedTuple):
+class TableColumn(NamedTuple):
     """A cell is in `values` if its source stored it as a number, and else in `text`."""
 
     name: str
@@ -40,7 +40,7 @@ class Table:
     """`rows` holds each row's number as its user sees it. `wanted` names the columns that tell the decimal mark."""
 
     name: str
-    columns: list[Column]
+    columns: list[TableColumn]
     rows: NDArray[np.int64]
     format: Format = field(default_factory=Format)
     wanted: Sequence[str] = ()
@@ -54,7 +54,7 @@ class Table:
     def names(self) -> list[str]:
         return [column.name for column in self.columns if column.name]
 
-    def as_written(self, name: str) -> Column:
+    def as_written(self, name: str) -> TableColumn:
         found = [c for c in self.columns if c.name == name] or [c for c in self.columns if same_name(c.name, name)]
         if not found:
             raise InputError(f"{self.name}: there is no column '{name}'; {nearest(name, self.names)}")
@@ -62,11 +62,11 @@ class Table:
             raise InputError(f"{self.name}: {len(found)} columns are called '{name}'; rename all but one")
         return found[0]
 
-    def column(self, name: str) -> Column:
+    def column(self, name: str) -> TableColumn:
         """The column, with null in every cell that says it is missing."""
         column, further = self.as_written(name), self.format.na
         is_missing = matching(column, [*MISSING_WORDS, *([further] if isinstance(further, str) else further)])
-        return Column(
+        return TableColumn(
             column.name,
             column.values.fill_nan(None).set(is_missing, None),
             column.text.str.strip_chars().set(is_missing, None),
@@ -80,7 +80,7 @@ class Table:
         """NaN where a value is missing."""
         return self.parse(self.column(name), "if it marks a missing value, say so with --na")
 
-    def parse(self, column: Column, advice: str, shown: pl.Series | None = None) -> NDArray[np.float64]:
+    def parse(self, column: TableColumn, advice: str, shown: pl.Series | None = None) -> NDArray[np.float64]:
         """`shown` holds the cells as written, where `column` holds only their numeric part."""
         text, shown = column.text, column.text if shown is None else shown
         numbers = text.cast(pl.Float64, strict=False)
@@ -94,7 +94,8 @@ class Table:
             text = text.str.replace(group, "?", literal=True).str.replace(",", ".", literal=True)
             numbers = text.cast(pl.Float64, strict=False)
         if (unread := text.is_not_null() & numbers.is_null()).any():
-            advice += "; if it is garbled, name the file's --encoding" * (not shown.filter(unread)[0].isascii())
+            if not shown.filter(unread)[0].isascii():
+                advice += "; if it is garbled, name the file's --encoding"
             self.refuse(unread, column.name, shown, f"is not a number; {advice}")
         numbers = numbers.fill_null(column.values)
         if (huge := numbers.abs() > 1e100).any():
@@ -145,7 +146,7 @@ class Table:
         return "."
 
 
-def matching(column: Column, words: Sequence[str]) -> pl.Series:
+def matching(column: TableColumn, words: Sequence[str]) -> pl.Series:
     """Which cells hold one of the words, in any case; or, if a word is a number, that number however it is written."""
     texts, cells = (
         pl.Series([str(word).strip().lower() for word in words], dtype=pl.String),
@@ -165,7 +166,7 @@ def same_name(first: str, second: str) -> bool:
     return " ".join(first.split()).casefold() == " ".join(second.split()).casefold()
 
 
-def column_of(name: str, cells: pl.Series) -> Column:
+def column_of(name: str, cells: pl.Series) -> TableColumn:
     if cells.dtype.is_nested() or cells.dtype in (pl.Object, pl.Binary):
         cells = pl.Series([None if cell is None else str(cell) for cell in cells.to_list()], dtype=pl.String)
     if cells.dtype.is_temporal():
@@ -175,5 +176,5 @@ def column_of(name: str, cells: pl.Series) -> Column:
     if (cells.dtype.is_numeric() or cells.dtype == pl.Boolean) and not (
         cells.dtype.is_integer() and (cells.cast(pl.Float64).abs() > 2**53).any()  # long identifiers stay apart as text
     ):
-        return Column(name, cells.cast(pl.Float64), pl.repeat(None, len(cells), dtype=pl.String, eager=True))
-    return Column(name, pl.repeat(None, len(cells), dtype=pl.Float64, eager=True), cells.cast(pl.String))
+        return TableColumn(name, cells.cast(pl.Float64), pl.repeat(None, len(cells), dtype=pl.String, eager=True))
+    return TableColumn(name, pl.repeat(None, len(cells), dtype=pl.Float64, eager=True), cells.cast(pl.String))

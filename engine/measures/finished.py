@@ -1,15 +1,35 @@
 """The finished parts of a study in memory: what is missing, and the totals."""
 
+from typing import NamedTuple
+
 import numpy as np
 
-from rhosim.engine.measures.parts import Parts, changes, concatenate, widest_node
-from rhosim.estimators.jit import Integers
+from rhosim.engine.measures.parts import BEYOND_ALL_BLOCKS, Parts, changes, concatenate, node_around
+from rhosim.estimators.jit import Flags, Integers
 
 _FEWEST_ROWS_TO_TIDY = 20_000
-_BEYOND_ALL_BLOCKS = 1 << 51
 
 
-class Ledger:
+class Gaps(NamedTuple):
+    """Stretches of replicates that are wanted and not there."""
+
+    series: Integers
+    start: Integers
+    stop: Integers
+
+    @property
+    def replicates(self) -> int:
+        return int((self.stop - self.start).sum(dtype=object))
+
+    def where(self, keep: Flags) -> "Gaps":
+        return Gaps(self.series[keep], self.start[keep], self.stop[keep])
+
+    def within(self, first: Integers | int, end: Integers | int) -> "Gaps":
+        clipped = Gaps(self.series, np.maximum(self.start, first), np.minimum(self.stop, end))
+        return clipped.where(clipped.start < clipped.stop)
+
+
+class FinishedParts:
     """Parts merge as they come, so memory does not grow with the replicates.
 
     `goals` holds the replicates wanted of each series for now; a goal may rise, up to `limit`.
@@ -28,43 +48,43 @@ class Ledger:
         if self._new_rows > max(_FEWEST_ROWS_TO_TIDY, len(self._parts)):
             self._tidy()
 
-    def missing(self) -> tuple[Integers, Integers, Integers]:
-        """The series, first replicate and end of each stretch that is wanted and not there."""
+    def missing(self) -> Gaps:
         self._tidy()
         parts = self._parts
         wanted = parts.stop <= self.goals[parts.series]
         series, start, stop, _ = self._stretches(parts.series[wanted], parts.start[wanted], parts.stop[wanted])
         everyone = np.arange(len(self.goals))
         series = np.concatenate([series, everyone])
-        gap_starts, gap_stops = np.concatenate([stop, 0 * everyone]), np.concatenate([start, self.goals])
+        gap_starts, gap_stops = np.concatenate([stop, np.zeros_like(everyone)]), np.concatenate([start, self.goals])
         gap_starts, gap_stops = (ends[np.lexsort((ends, series))] for ends in (gap_starts, gap_stops))
         real = gap_starts < gap_stops
-        return np.sort(series)[real], gap_starts[real], gap_stops[real]
+        return Gaps(np.sort(series), gap_starts, gap_stops).where(real)
 
-    def totals(self) -> Parts:
+    def merged(self) -> Parts:
         """One row for each track, over the replicates up to its goal."""
         self._tidy()
         parts = self._parts
         rows = np.flatnonzero(parts.stop <= self.goals[parts.series])
-        return parts.merged(rows, 0 * rows, self.goals[parts.series[rows]], self.block_size)
+        return parts.merged(rows, np.zeros_like(rows), self.goals[parts.series[rows]], self.block_size)
 
     def _tidy(self) -> None:
         """Drop each part that lies within another, and merge the rest into the widest nodes that they fill."""
         size = self.block_size
         parts = self._parts = concatenate([self._parts, *self._new])
         self._new, self._new_rows = [], 0
-        rows = np.lexsort((-parts.stop, parts.start, parts.label, parts.series))
-        reach = _running_maximum(parts.stop[rows], changes(parts.series[rows], parts.label[rows]))
-        rows = rows[changes(parts.series[rows], parts.label[rows], reach)]
+        rows = np.lexsort((-parts.stop, parts.start, parts.track, parts.series))
+        reach = _running_maximum(parts.stop[rows], changes(parts.series[rows], parts.track[rows]))
+        rows = rows[changes(parts.series[rows], parts.track[rows], reach)]
         series, start, stop = parts.series[rows], parts.start[rows], parts.stop[rows]
         # Parts beyond a goal stay as they are: a run to a precision may yet stop between them.
         wanted = stop <= self.goals[series]
         _, first, end, stretch = self._stretches(series[wanted], start[wanted], stop[wanted])
-        end_block = np.where(end == self.limit, _BEYOND_ALL_BLOCKS, end // size)
-        width = widest_node(start[wanted] // size, (first // size)[stretch], end_block[stretch])
-        width = size * np.minimum(width, 1 << (self.limit // size).bit_length())
-        start[wanted] -= start[wanted] % width
-        stop[wanted] = np.minimum(start[wanted] + width, self.limit)
+        end_block = np.where(end == self.limit, BEYOND_ALL_BLOCKS, end // size)
+        whole_tree = 1 << (self.limit // size).bit_length()
+        start[wanted], node_stop = node_around(
+            start[wanted], (first // size)[stretch], end_block[stretch], whole_tree, size
+        )
+        stop[wanted] = np.minimum(node_stop, self.limit)
         self._parts = parts.merged(rows, start, stop, size)
 
     @staticmethod

@@ -10,32 +10,21 @@ import numpy as np
 from rhosim.engine.measures import moments
 from rhosim.estimators.jit import Floats
 
-Measure = tuple[Floats, Floats]  # the value and its MCSE
+WithError = tuple[Floats, Floats]  # the value and its MCSE
 Influence = Mapping[tuple[int, int], Floats | float]  # the weight of (x - mean x)^i (y - mean y)^j, by (i, j)
 
-SUMMARY_MEASURES = (
-    *("mean", "bias", "relative_bias", "sd", "mse", "rmse", "model_se", "model_se_error"),
-    *("coverage", "coverage_all", "coverage_unbiased", "width", "rejection"),
-)
-CONTRAST_MEASURES = ("mean_diff", "mse_diff", "rmse_diff", "relative_precision")
-COUNTS = ("replicates", "failed", "boundary", "with_se", "intervals", "tested")
-MCSE_COLUMNS = tuple(f"{name}_mcse" for name in (*SUMMARY_MEASURES, *CONTRAST_MEASURES) if name != "coverage_unbiased")
-RESULT_COLUMNS = frozenset(
-    {*SUMMARY_MEASURES, *CONTRAST_MEASURES, *COUNTS, *MCSE_COLUMNS, "coverage_unbiased_mcse", "min", "max", "reason"}
-    | {"replicate", "estimator", "estimand", "truth", "estimate", "se", "ci_low", "ci_high", "p_value", "status"}
-)
 
-
-class Sample:
+class Moments:
     """Accumulators of some x and y, one for each row of a table. A row with no replicates is NaN."""
 
     def __init__(self, states: Floats) -> None:
         self.states = states
         self.count = np.nan_to_num(states[:, moments.COUNT])
         self.x, self.y = states[:, moments.MEAN_X], states[:, moments.MEAN_Y]
+        self.lowest, self.highest = states[:, moments.LOWEST], states[:, moments.HIGHEST]
 
     def moment(self, i: int, j: int) -> Floats:
-        return self.states[:, moments.SLOT[i, j]] / self.count if i + j > 1 else 0 * self.x
+        return self.states[:, moments.SLOT[i, j]] / self.count if i + j > 1 else np.zeros(len(self.x))
 
     def mcse(self, influence: Influence) -> Floats:
         variance = sum(
@@ -46,46 +35,46 @@ class Sample:
         return np.where(self.count > 1, np.sqrt(np.maximum(variance, 0) / (self.count - 1)), np.nan)
 
 
-def mean(values: Sample) -> Measure:
+def mean(values: Moments) -> WithError:
     return values.x, values.mcse({(1, 0): 1.0})
 
 
-def sd(values: Sample) -> Measure:
+def sd(values: Moments) -> WithError:
     bessel = values.count / (values.count - 1)
     return _root((values.moment(2, 0) * bessel, values.mcse({(2, 0): bessel})))
 
 
-def mse(errors: Sample) -> Measure:
+def mse(errors: Moments) -> WithError:
     return errors.moment(2, 0) + errors.x**2, errors.mcse({(2, 0): 1.0, (1, 0): 2 * errors.x})
 
 
-def rmse(errors: Sample) -> Measure:
+def rmse(errors: Moments) -> WithError:
     return _root(mse(errors))
 
 
-def model_se(fits: Sample) -> Measure:
+def model_se(fits: Moments) -> WithError:
     """The root mean square of the standard errors. Here x is the error and y the squared standard error."""
     return _root((fits.y, fits.mcse({(0, 1): 1.0})))
 
 
-def model_se_error(fits: Sample) -> Measure:
+def model_se_error(fits: Moments) -> WithError:
     """The model SE over the SD of the errors, less 1."""
     ratio = model_se(fits)[0] / sd(fits)[0]
     return ratio - 1, ratio / 2 * fits.mcse({(0, 1): 1 / fits.y, (2, 0): -1 / fits.moment(2, 0)})
 
 
-def proportion(hits: Floats, count: Floats) -> Measure:
+def proportion(hits: Floats, count: Floats) -> WithError:
     share = np.round(hits) / count
     return share, np.sqrt(share * (1 - share) / count)
 
 
-def mse_diff(pairs: Sample) -> Measure:
+def mse_diff(pairs: Moments) -> WithError:
     """Here x is the estimate less the baseline's, and y the baseline's error."""
     value = pairs.moment(2, 0) + 2 * pairs.moment(1, 1) + pairs.x * (pairs.x + 2 * pairs.y)
     return value, pairs.mcse(_mse_diff_influence(pairs))
 
 
-def rmse_diff(pairs: Sample) -> Measure:
+def rmse_diff(pairs: Moments) -> WithError:
     difference, baseline_mse = mse_diff(pairs)[0], pairs.moment(0, 2) + pairs.y**2
     baseline, own = np.sqrt(baseline_mse), np.sqrt(np.maximum(baseline_mse + difference, 0))
     value = _ratio(difference, own + baseline)
@@ -96,7 +85,7 @@ def rmse_diff(pairs: Sample) -> Measure:
     return value, np.where(exact, _root((abs(difference), mse_diff(pairs)[1]))[1], pairs.mcse(influence))
 
 
-def relative_precision(pairs: Sample) -> Measure:
+def relative_precision(pairs: Moments) -> WithError:
     """The baseline's variance over this estimator's, less 1."""
     baseline, excess = pairs.moment(0, 2), pairs.moment(2, 0) + 2 * pairs.moment(1, 1)
     own = baseline + excess
@@ -104,14 +93,27 @@ def relative_precision(pairs: Sample) -> Measure:
     return 0.0 - excess / own, pairs.mcse(influence)
 
 
-def _mse_diff_influence(pairs: Sample) -> Influence:
+def behind_a_mean(values: Moments, power: tuple[int, int] = (1, 0)) -> Floats:
+    """How many replicates the MCSE of a mean rests on: all if they deviate alike, and one if one outweighs the rest."""
+    i, j = power
+    second, fourth = values.moment(2 * i, 2 * j), values.moment(4 * i, 4 * j)
+    return np.where(second == 0, values.count, values.count * second**2 / fourth)
+
+
+def behind_a_variance(values: Moments) -> Floats:
+    """The same for the MCSE of a variance: the sum of the fourth powers over the largest of them."""
+    farthest = np.maximum(values.highest - values.x, values.x - values.lowest)
+    return np.where(values.highest == values.lowest, values.count, values.count * values.moment(4, 0) / farthest**4)
+
+
+def _mse_diff_influence(pairs: Moments) -> Influence:
     return {(2, 0): 1.0, (1, 1): 2.0, (1, 0): 2 * (pairs.x + pairs.y), (0, 1): 2 * pairs.x}
 
 
-def _root(square: Measure) -> Measure:
+def _root(square: WithError) -> WithError:
     root = np.sqrt(square[0])
     return root, _ratio(square[1], 2 * root)
 
 
 def _ratio(above: Floats | float, below: Floats) -> Floats:
-    return np.where(below == 0, 0 * above, above / below)
+    return np.where((below == 0) & np.isfinite(above), 0.0, above / below)

@@ -5,50 +5,50 @@ last block of a run may be cut short. So two parts are nested or apart, and any 
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rhosim.engine.measures import moments
-from rhosim.engine.measures.tally import Kept, Label
-from rhosim.estimators.jit import Floats, Integers
+from rhosim.engine.measures.tracks import Track
+from rhosim.estimators.jit import Flags, Floats, Integers
 
 LONGEST_RANGE = 2**20  # replicates
+BEYOND_ALL_BLOCKS = 1 << 51
+Counts = Integers | int
 
 
 @dataclass
 class Parts:
-    """One row for each track and range. `label` indexes `labels`; `start` and `stop` are replicate numbers."""
+    """One row for each series, track and range. `track` indexes `tracks`; `start` and `stop` are replicate numbers."""
 
     series: Integers
-    label: Integers
+    track: Integers
     start: Integers
     stop: Integers
     states: Floats
-    labels: list[Label]
-    kept: list[Kept] = field(default_factory=list)
+    tracks: list[Track]
 
     def __len__(self) -> int:
         return len(self.series)
 
-    def take(self, rows: NDArray[np.bool_] | Integers) -> "Parts":
+    def take(self, rows: Flags | Integers) -> "Parts":
         return Parts(
-            self.series[rows], self.label[rows], self.start[rows], self.stop[rows], self.states[rows], self.labels
+            self.series[rows], self.track[rows], self.start[rows], self.stop[rows], self.states[rows], self.tracks
         )
 
     def merged(self, rows: Integers, start: Integers, stop: Integers, block_size: int) -> "Parts":
         """Merge those of `rows`, which are sorted by track and start, that are given the same new range."""
-        series, label = self.series[rows], self.label[rows]
-        firsts = np.flatnonzero(changes(series, label, start))
+        series, track = self.series[rows], self.track[rows]
+        firsts = np.flatnonzero(changes(series, track, start))
         states = moments.fold(self.states, rows, self.start[rows] // block_size, firsts)
-        return Parts(series[firsts], label[firsts], start[firsts], stop[firsts], states, self.labels)
+        return Parts(series[firsts], track[firsts], start[firsts], stop[firsts], states, self.tracks)
 
 
 def concatenate(batches: Sequence[Parts]) -> Parts:
-    numbers: dict[Label, int] = {}
+    numbers: dict[Track, int] = {}
     renumbered = [
-        np.array([numbers.setdefault(label, len(numbers)) for label in batch.labels], dtype=np.int64)[batch.label]
+        np.array([numbers.setdefault(track, len(numbers)) for track in batch.tracks], dtype=np.int64)[batch.track]
         for batch in batches
     ]
 
@@ -62,13 +62,12 @@ def concatenate(batches: Sequence[Parts]) -> Parts:
         chain([batch.stop for batch in batches]),
         np.concatenate([np.empty((0, moments.WIDTH)), *(batch.states for batch in batches)]),
         list(numbers),
-        [kept for batch in batches for kept in batch.kept],
     )
 
 
-def changes(*columns: Integers) -> NDArray[np.bool_]:
+def changes(*columns: Integers) -> Flags:
     """True in the first row, and wherever a column differs from the row before."""
-    changed: NDArray[np.bool_] = np.arange(len(columns[0])) == 0
+    changed: Flags = np.arange(len(columns[0])) == 0
     for column in columns:
         changed[1:] |= column[1:] != column[:-1]
     return changed
@@ -84,10 +83,20 @@ def next_boundary(replicates: int, block_size: int) -> int:
     return block_size * (1 << blocks.bit_length() if blocks < cap else (blocks // cap + 1) * cap)
 
 
-def widest_node(block: Integers, first: Integers | int, end: Integers | int) -> Integers:
-    """The size of the largest node that holds `block` and lies within the blocks from `first` up to `end`."""
-    before = np.where(np.asarray(first) > 0, block ^ (np.asarray(first) - 1), 1 << 52)
-    return highest_bit(np.minimum(before, block ^ end))
+def node_around(
+    start: Integers, first: Counts, end: Counts, most: Counts, block_size: int
+) -> tuple[Integers, Integers]:
+    """The first replicate and the end of the widest node that holds the replicate `start`.
+
+    The node lies within the blocks from `first` up to `end`, and has at most `most` blocks.
+    """
+    block = start // block_size
+    # Two blocks lie in one node of 2^j blocks if their numbers differ in the last j bits only.
+    apart_from_earlier = np.where(np.asarray(first) > 0, block ^ (np.asarray(first) - 1), BEYOND_ALL_BLOCKS)
+    apart_from_later = block ^ end
+    width = block_size * np.minimum(highest_bit(np.minimum(apart_from_earlier, apart_from_later)), most)
+    node_start = start - start % width
+    return node_start, node_start + width
 
 
 def highest_bit(numbers: Integers) -> Integers:

@@ -1,170 +1,187 @@
-"""From an estimator's outcome in a block to accumulators.
-
-A series is one estimator in one cell. It has a track, an accumulator of some x and y, for each thing that occurs:
-
-    kind       x                               y
-    estimate   the estimate                    the truth, if that is constant
-    value      the estimate, with no truth
-    error      estimate - truth                the truth, if that varies
-    relative   error / truth, if that varies
-    se         the error                       the squared standard error
-    coverage   1 if the interval holds the truth
-    interval   1 for each interval
-    width      the interval's width
-    test       1 if the null value is rejected
-    contrast   estimate - baseline's estimate  the baseline's error
-    boundary, failure, warning: the numbers of the replicates, by reason
-
-Without a truth, the estimate stands for its error.
-"""
+"""From an estimator's outcomes to the accumulators of its tracks."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from typing import NamedTuple
+from collections.abc import Mapping
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rhosim.engine.measures import moments
-from rhosim.engine.steps.definitions import Estimate
-from rhosim.engine.steps.graph import Program
-from rhosim.engine.steps.outcomes import BOUNDARY, OK, Outcome, succeeded
-from rhosim.estimators.jit import Floats
+from rhosim.engine.measures.parts import Parts, highest_bit, longest_blocks, node_around
+from rhosim.engine.measures.tracks import ANY_ESTIMAND, Kind, Track
+from rhosim.engine.steps.cell import Truths
+from rhosim.engine.steps.outcomes import NO_INTERVAL, NO_P_VALUE, NO_SE, NO_TRUTH, Outcome, Reasons, Vetted
+from rhosim.engine.steps.program import Program
+from rhosim.estimators.jit import Flags, Floats, Integers
 
 Truth = float | Floats | None
-ANY_ESTIMAND = ""
-MOST_REASONS = 12  # in a block; messages that quote the data would otherwise each make a track
-
-
-class Label(NamedTuple):
-    kind: str
-    estimand: str
-    reason: str = ""
+BETWEEN_REASONS = "; "
 
 
 class Tally:
-    """The tracks of one series: for each, the blocks in which it occurs and their accumulators."""
+    """The tracks of one series: for each, the blocks in which it occurs and their accumulators.
 
-    def __init__(self, program: Program) -> None:
-        self.program = program
+    Our own estimators give the same fields in every block. One that `is_irregular` may not, so what each block
+    lacks is noted too.
+    """
+
+    def __init__(self, program: Program, is_irregular: bool) -> None:
         self.tracks: dict[tuple[str, str, str], list[tuple[int, Floats]]] = defaultdict(list)
-        self._block = 0
+        self._program, self._is_irregular = program, is_irregular
+        self._first = 0
 
-    def add(self, block: int, outcome: Outcome, truths: Mapping[str, Truth], baseline: Outcome | None) -> None:
-        self._block = block
-        for name, estimate in outcome.estimates.items():
+    def add(self, outcome: Outcome, truths: Truths, baseline: Outcome | None) -> None:
+        self._first = outcome.replicates.start
+        for name in outcome.returned:
             truth = truths.get(name)
-            if not self._add_estimates(name, estimate.estimate, truth) or estimate.status is not None:
-                self._add_statuses(name, outcome, estimate)
-            if estimate.se is not None or estimate.ci_low is not None or estimate.p_value is not None:
-                self._add_inference(name, estimate, truth, succeeded(estimate, len(outcome.replicates)))
-            if baseline and name in baseline.estimates:
-                self._add_contrast(name, estimate.estimate, baseline.estimates[name].estimate, truth)
-        if outcome.errors:
-            self._add_notes("failure", ANY_ESTIMAND, outcome.errors.items())
-        if outcome.warnings:
-            self._add_notes("warning", ANY_ESTIMAND, dict.fromkeys(outcome.warnings))
-        if not outcome.estimates:
-            self._add_statuses(ANY_ESTIMAND, outcome, Estimate())
+            values = None if self._is_irregular else outcome.only_numbers(name)
+            if values is None or type(truth) is not float or truth != truth or not self._add_whole(name, values, truth):
+                values = self._add_vetted(name, outcome.vetted(name), truth)
+            if values is not None and baseline and name in baseline.returned:
+                self._add_contrast(name, values, baseline.estimates(name), truth)
+        if not outcome.returned:
+            for name, truth in truths.items():
+                self._one(Kind.TRUTH, name, np.full(len(outcome.replicates), truth))
+        self._note_reasons(Kind.FAILURE, ANY_ESTIMAND, outcome.errors)
+        self._note_reasons(Kind.WARNING, ANY_ESTIMAND, outcome.warnings)
 
-    def _add_estimates(self, name: str, values: Floats | None, truth: Truth) -> bool:
-        if values is None:
-            return False
-        if not isinstance(truth, np.ndarray):
-            return self._one("value" if truth is None else "estimate", name, values, truth or 0.0)
-        with np.errstate(all="ignore"):
-            self._two("error", name, values, truth, -1.0)
-            if np.all(truth != 0):
-                self._one("relative", name, (values - truth) / truth)
-        return self._one("value", name, values)
-
-    def _add_statuses(self, name: str, outcome: Outcome, estimate: Estimate) -> None:
-        first = outcome.replicates.start
-        success = succeeded(estimate, len(outcome.replicates))
-        if estimate.status is not None:
-            self._one("boundary", name, first + np.flatnonzero(success & (estimate.status == BOUNDARY)).astype(float))
-            remarked = np.flatnonzero(success & ~np.isin(estimate.status, ("", OK, BOUNDARY))).tolist()
-            self._add_notes("warning", name, ((first + i, f"status: {estimate.status[i]}") for i in remarked))
-        if not success.all():
-            statuses = outcome.statuses(estimate)
-            failed = (first + np.flatnonzero(~success)).tolist()
-            self._add_notes("failure", name, ((i, statuses[i - first]) for i in failed if i not in outcome.errors))
-
-    def _add_inference(self, name: str, estimate: Estimate, truth: Truth, success: NDArray[np.bool_]) -> None:
-        rejected = np.full(len(success), np.nan)
-        with np.errstate(all="ignore"):
-            if estimate.se is not None and estimate.estimate is not None:
-                self._two("se", name, estimate.estimate - (0.0 if truth is None else truth), estimate.se**2)
-            if estimate.ci_low is not None and estimate.ci_high is not None:
-                low, high, null = estimate.ci_low, estimate.ci_high, self.program.null_value
-                given = success & (low <= high)
-                self._one("interval", name, np.ones(np.count_nonzero(given)))
-                self._one("width", name, (high - low)[given])
-                if truth is not None:
-                    covered = (low <= truth) & (truth <= high)
-                    self._one("coverage", name, covered[given & np.isfinite(truth)].astype(float))
-                rejected[given] = ((null < low) | (high < null))[given]
-            if estimate.p_value is not None:
-                given = success & np.isfinite(estimate.p_value)
-                # Rounded, so that at a level of 0.95 a p-value of exactly 0.05 is judged against 0.05.
-                rejected[given] = estimate.p_value[given] <= round(1 - self.program.level, 12)
-        self._one("test", name, rejected)
-
-    def _add_contrast(self, name: str, values: Floats | None, baseline: Floats | None, truth: Truth) -> None:
-        if values is None or baseline is None:
-            return
-        if isinstance(truth, np.ndarray):
-            with np.errstate(all="ignore"):
-                self._two("contrast", name, values - baseline, baseline - truth)
-        elif (state := self._two("contrast", name, values, baseline, -1.0)) is not None:
-            state[moments.MEAN_Y] -= truth or 0.0
-
-    def _add_notes(self, kind: str, name: str, notes: Iterable[tuple[int, str]]) -> None:
-        replicates: dict[str, list[int]] = defaultdict(list)
-        for replicate, text in notes:
-            known = text in replicates or len(replicates) < MOST_REASONS
-            replicates[text if known else f"{text.partition(':')[0]}: (other messages)"].append(replicate)
-        for text, numbers in replicates.items():
-            self._one(kind, name, np.array(numbers, dtype=float), reason=text)
-
-    def _one(self, kind: str, name: str, x: Floats, y: float = 0.0, reason: str = "") -> bool:
-        """Track the finite values of x. Returns whether all were."""
+    def _add_whole(self, name: str, values: Floats, truth: float) -> bool:
+        """The commonest case, in one pass. Adds nothing unless all the values are finite."""
         state = np.empty(moments.WIDTH)
-        all_finite = len(x) > 0 and moments.of_one(x, y, state)
-        if not all_finite:
-            if not len(x := x[np.isfinite(x)]):
-                return False
-            moments.of_one(x, y, state)
-        self.tracks[kind, name, reason].append((self._block, state))
+        if all_finite := moments.of_one(values, truth, state):
+            self.tracks[Kind.ESTIMATE, name, ""].append((self._first, state))
         return all_finite
 
-    def _two(self, kind: str, name: str, x: Floats, y: Floats, y_in_x: float = 0.0) -> Floats | None:
+    @np.errstate(all="ignore")
+    def _add_vetted(self, name: str, vetted: Vetted, truth: Truth) -> Floats | None:
+        values, se, low, high, p_value, _ = vetted.fields
+        known = None if truth is None else np.isfinite(truth)
+        if self._is_irregular:
+            fields = {NO_SE: se, NO_INTERVAL: low, NO_P_VALUE: p_value, NO_TRUTH: truth}
+            lacking = BETWEEN_REASONS.join(reason for reason, field in fields.items() if field is None)
+            self._note(Kind.SUCCESS, name, self._numbers(vetted.success), lacking)
+        if known is not None and not known.all():
+            self._note(Kind.LOST, name, self._numbers(vetted.success & ~known), NO_TRUTH)
+        truth = _if_any_is_known(truth)
+        self._note(Kind.ALONE, name, vetted.alone)
+        self._note(Kind.BOUNDARY, name, vetted.boundary)
+        self._note_reasons(Kind.FAILURE, name, vetted.failures)
+        self._note_reasons(Kind.LOST, name, vetted.losses)
+        self._note_reasons(Kind.WARNING, name, {f"status: {text}": who for text, who in vetted.remarks.items()})
+        if truth is not None and (values is None or not vetted.success.any()):
+            self._one(Kind.TRUTH, name, np.full(len(vetted.success), truth))
+        if values is not None:
+            self._add_estimates(name, values, truth)
+        if values is not None and se is not None and truth is None:
+            self._two(Kind.SE_WITHOUT_TRUTH, name, values, se**2)
+        elif values is not None and se is not None:
+            self._two(Kind.SE, name, values - truth, se**2)
+        if low is not None and high is not None:
+            self._add_intervals(name, low, high, truth)
+        if low is not None or p_value is not None:
+            self._add_tests(name, vetted)
+        return values  # type: ignore[no-any-return]
+
+    def _add_estimates(self, name: str, values: Floats, truth: Truth) -> None:
+        if isinstance(truth, float):
+            self._one(Kind.ESTIMATE, name, values, truth)
+            return
+        self._one(Kind.VALUE, name, values)
+        if truth is not None:
+            self._two(Kind.ERROR, name, values, truth, y_in_x=-1.0)
+            self._one(Kind.RELATIVE, name, (values - truth) / truth)
+
+    def _add_intervals(self, name: str, low: Floats, high: Floats, truth: Truth) -> None:
+        given = ~np.isnan(low)
+        self._share(Kind.INTERVAL, name, given, given)
+        self._one(Kind.WIDTH, name, high - low)
+        if truth is not None:
+            self._share(Kind.COVERAGE, name, (low <= truth) & (truth <= high), given & np.isfinite(truth))
+
+    def _add_tests(self, name: str, vetted: Vetted) -> None:
+        """A p-value decides. Where none was given, an interval does."""
+        _, _, low, high, p_value, _ = vetted.fields
+        tested = rejected = np.zeros(len(vetted.success), dtype=bool)
+        if p_value is not None:
+            alpha = round(1 - self._program.level, 12)  # so that a p-value of exactly 0.05 is judged against 0.05
+            tested, rejected = ~np.isnan(p_value), p_value <= alpha
+        if low is not None and not tested.all():
+            by_interval = ~tested & ~np.isnan(low)
+            if vetted.untestable is not None:
+                by_interval &= ~vetted.untestable
+            null = self._program.null_value
+            tested, rejected = tested | by_interval, rejected | (by_interval & ((null < low) | (high < null)))
+        self._share(Kind.TEST, name, rejected, tested)
+
+    def _add_contrast(self, name: str, values: Floats, baseline: Floats | None, truth: Truth) -> None:
+        if baseline is None:
+            return
+        truth = _if_any_is_known(truth)
+        if truth is None:
+            self._two(Kind.CONTRAST_WITHOUT_TRUTH, name, values, baseline, y_in_x=-1.0)
+        elif isinstance(truth, float):
+            self._two(Kind.CONTRAST, name, values, baseline, y_in_x=-1.0, less_in_y=truth)
+        else:
+            with np.errstate(all="ignore"):
+                self._two(Kind.CONTRAST, name, values - baseline, baseline - truth)
+
+    def _one(self, kind: Kind, name: str, x: Floats, y: float = 0.0) -> None:
+        """Track the finite values of x."""
+        state = np.empty(moments.WIDTH)
+        if not moments.of_one(x, y, state):
+            if not len(x := x[np.isfinite(x)]):
+                return
+            moments.of_one(x, y, state)
+        self.tracks[kind, name, ""].append((self._first, state))
+
+    def _two(self, kind: Kind, name: str, x: Floats, y: Floats, y_in_x: float = 0.0, less_in_y: float = 0.0) -> None:
         state = np.empty(moments.WIDTH)
         if not moments.of_two(x, y, y_in_x, state):
             if not (finite := np.isfinite(x) & np.isfinite(y)).any():
-                return None
+                return
             moments.of_two(x[finite], y[finite], y_in_x, state)
-        self.tracks[kind, name, ""].append((self._block, state))
-        return state
+        state[moments.MEAN_Y] -= less_in_y
+        self.tracks[kind, name, ""].append((self._first, state))
+
+    def _share(self, kind: Kind, name: str, hits: Flags, among: Flags) -> None:
+        if count := np.count_nonzero(among):
+            state = np.zeros(moments.WIDTH)
+            state[moments.COUNT], state[moments.MEAN_X] = count, np.count_nonzero(hits & among) / count
+            self.tracks[kind, name, ""].append((self._first, state))
+
+    def _note(self, kind: Kind, name: str, replicates: Integers, reason: str = "") -> None:
+        if len(replicates):
+            state = np.zeros(moments.WIDTH)
+            state[moments.COUNT] = len(replicates)
+            state[moments.LOWEST], state[moments.HIGHEST] = replicates[0], replicates[-1]
+            self.tracks[kind, name, reason].append((self._first, state))
+
+    def _note_reasons(self, kind: Kind, name: str, reasons: Reasons) -> None:
+        for reason, replicates in reasons.items():
+            self._note(kind, name, replicates, reason)
+
+    def _numbers(self, marks: Flags) -> Integers:
+        return np.flatnonzero(marks) + self._first
 
 
-class Kept(NamedTuple):
-    """The replicates of one series, estimand and block. A column that is `None` has no values; no status is `ok`."""
-
-    series: int
-    estimand: str
-    replicates: range
-    columns: tuple[Floats | None, ...]
-    status: list[str] | None
+def _if_any_is_known(truth: Truth) -> Truth:
+    if isinstance(truth, float):
+        return truth if abs(truth) < np.inf else None
+    return truth if truth is not None and np.isfinite(truth).any() else None
 
 
-KEPT_NUMBERS = ("truth", *Estimate._fields[:-1])
-
-
-def keep(series: int, outcome: Outcome, truths: Mapping[str, Truth]) -> Iterable[Kept]:
-    size = len(outcome.replicates)
-    for name, estimate in (outcome.estimates or {ANY_ESTIMAND: Estimate()}).items():
-        truth, success, status = truths.get(name), succeeded(estimate, size), outcome.statuses(estimate)
-        numbers = (None if column is None else np.where(success, column, np.nan) for column in estimate[:-1])
-        columns = (None if truth is None else np.full(size, truth), *numbers)
-        yield Kept(series, name, outcome.replicates, columns, None if (status == OK).all() else status.tolist())
+def parts_of(tallies: Mapping[int, Tally], done: range, block_size: int) -> Parts:
+    """The tallies of some series as parts. No part reaches across a boundary at which a run to a precision may stop."""
+    numbers: dict[tuple[str, str, str], int] = {}
+    series, tracks, starts, states = [], [], [], []
+    for number, tally in tallies.items():
+        for track, entries in tally.tracks.items():
+            series += [number] * len(entries)
+            tracks += [numbers.setdefault(track, len(numbers))] * len(entries)
+            starts += [start for start, _ in entries]
+            states += [state for _, state in entries]
+    start = np.array(starts)
+    labels = [Track(str(kind), estimand, reason) for kind, estimand, reason in numbers]
+    unmerged = Parts(np.array(series), np.array(tracks), start, start, np.array(states), labels)
+    most = np.minimum(highest_bit(start // block_size), longest_blocks(block_size))
+    start, stop = node_around(start, done.start // block_size, done.stop // block_size, most, block_size)
+    return unmerged.merged(np.arange(len(start)), start, np.minimum(stop, done.stop), block_size)

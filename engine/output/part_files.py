@@ -1,13 +1,15 @@
 """The files under `parts/`. Each is written once, whole, under a new name, so that many runs can share a folder.
 
-A row is a part: its `cell` and `estimator` keys, its track, its range and its `state`. Kept replicates are rows of
-the kind `replicates`, one for each block, in the same file as the parts that count them.
+A row is a part: its `cell` and `estimator` keys, its track, its range, its `state`, and the `input_files` that it
+depends on. Kept replicates are rows of the kind `replicates`, in the same file as the parts that count them.
 """
 
 import contextlib
+import errno
+import json
 import time
 import uuid
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -17,71 +19,112 @@ import pyarrow.parquet as pq
 
 from rhosim.engine.files import atomic
 from rhosim.engine.measures import moments
+from rhosim.engine.measures.kept import KEPT_NUMBERS, KeptBlock
 from rhosim.engine.measures.parts import Parts, concatenate
-from rhosim.engine.measures.tally import KEPT_NUMBERS, Kept, Label
+from rhosim.engine.measures.tracks import Track
 from rhosim.engine.spec.study import Study
 from rhosim.estimators.jit import Floats, Integers
 
 SECONDS_BETWEEN_WRITES = 2.0
 KEPT = "replicates"
 KEPT_COLUMNS = (*KEPT_NUMBERS, "status")
-_PART_COLUMNS = ("cell", "estimator", *Label._fields, "start", "stop")
+UNREADABLE = (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError)
+_REPETITIVE_COLUMNS = ("cell", "estimator", "input_files", *Track._fields, "start", "stop")
 _MOST_WAITING_BYTES = 24_000_000
 _FILES_TO_JOIN, _LARGEST_JOINED_BYTES = 16, 1_000_000_000
 
 
-class Store:
+class PartFiles:
+    """A study's view of the folder. `damaged` lists the files that could not be read."""
+
     def __init__(self, folder: Path, study: Study) -> None:
         self.folder, self._study = folder, study
         self.damaged: list[Path] = []
         self._cells = pl.Series(study.cell_keys, dtype=pl.String)
         self._estimators = pl.Series(study.estimator_keys, dtype=pl.String)
         self._waiting: list[Parts] = []
-        self._waiting_bytes, self._written_at = 0, time.monotonic()
+        self._waiting_kept: list[KeptBlock] = []
+        self._waiting_bytes = 0
+        self._written_at = time.monotonic()
         self._tiers: dict[int, list[Path]] = {}
+        self._stale_cells: dict[str, list[int]] = {}
 
     def read(self) -> Iterator[Parts]:
         """The stored parts of this study. With `keep_replicates`, only those whose replicates were kept."""
         for path in part_files(self.folder):
             try:
                 # All columns are read, so that damage anywhere in a file is found before its parts are trusted.
-                frames = [self.own_rows(frame).drop(KEPT_COLUMNS, strict=False) for frame in row_groups(path)]
-                frame = pl.concat(frames)
+                frame = pl.concat(self.own_rows(group).drop(KEPT_COLUMNS, strict=False) for group in row_groups(path))
             except FileNotFoundError:  # another run has just joined it to others
                 continue
-            except DAMAGE:
+            except UNREADABLE:
                 self.damaged.append(path)
                 continue
             if not self._study.program.keep_replicates or (frame["kind"] == KEPT).any():
+                for stored in filter(None, frame["input_files"].unique()):
+                    self._study.input_files.adopt(json.loads(stored))
                 yield _parts(frame.filter(pl.col("kind") != KEPT))
 
     def own_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
-        """The rows of this study, with their `series` in place of their keys."""
-        cell, estimator = (
+        """The rows of this study that are not stale, with their `series` in place of their keys."""
+        numbered = (
             pl.col(name).replace_strict(keys, pl.int_range(len(keys), eager=True), default=None)
             for name, keys in (("cell", self._cells), ("estimator", self._estimators))
         )
-        series = frame.with_columns(series=cell * len(self._estimators) + estimator)
-        return series.drop("cell", "estimator").drop_nulls("series")
+        frame = frame.with_columns(numbered).drop_nulls(["cell", "estimator"])
+        for stored in filter(None, frame["input_files"].unique()):
+            if stored not in self._stale_cells:
+                self._stale_cells[stored] = self._find_stale_cells(stored)
+            if stale := self._stale_cells[stored]:
+                frame = frame.remove((pl.col("input_files") == stored) & pl.col("cell").is_in(stale))
+        series = self._study.series.of(frame["cell"].to_numpy(), frame["estimator"].to_numpy())
+        return frame.drop("cell", "estimator").with_columns(series=pl.Series(series, dtype=pl.Int64))
 
-    def add(self, parts: Parts) -> None:
+    def add(self, parts: Parts, kept: Sequence[KeptBlock]) -> None:
         self._waiting.append(parts)
-        kept = (column for block in parts.kept for column in block.columns if column is not None)
-        self._waiting_bytes += parts.states.nbytes + sum(column.nbytes for column in kept)
+        self._waiting_kept += kept
+        columns = (column for block in kept for column in block.columns if column is not None)
+        self._waiting_bytes += parts.states.nbytes + sum(column.nbytes for column in columns)
         if self._waiting_bytes > _MOST_WAITING_BYTES or time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
             self.flush()
 
     def flush(self) -> None:
         if self._waiting:
-            parts = concatenate(self._waiting)
-            frames = [_part_rows(parts), *([_kept_rows(parts.kept)] if parts.kept else [])]
-            frame = pl.concat(frames, how="diagonal")
-            cell, estimator = np.divmod(frame["series"].to_numpy(), len(self._estimators))
-            keys = {"cell": self._cells.gather(cell), "estimator": self._estimators.gather(estimator)}
-            path = write_part_file(self.folder, iter([frame.drop("series").with_columns(**keys)]))
-            self._waiting, self._waiting_bytes = [], 0
+            frames = [_part_rows(concatenate(self._waiting))]
+            if self._waiting_kept:
+                frames.append(_kept_rows(self._waiting_kept))
+            frame = self._with_keys(pl.concat(frames, how="diagonal"))
+            path = write_part_file(self.folder, iter([frame]))
+            self._waiting, self._waiting_kept, self._waiting_bytes = [], [], 0
             self._join(0, path)
         self._written_at = time.monotonic()
+
+    def _with_keys(self, frame: pl.DataFrame) -> pl.DataFrame:
+        study, series = self._study, frame["series"].to_numpy()
+        stored = study.input_files.as_text()
+        self._stale_cells[stored] = []  # though a step may yet remove a file that it has named
+        inputs = pl.Series([stored if is_users else "" for is_users in study.runs_users_code], dtype=pl.String)
+        estimator = study.series.estimator(series)
+        return frame.drop("series").with_columns(
+            cell=self._cells.gather(study.series.cell(series)),
+            estimator=self._estimators.gather(estimator),
+            input_files=inputs.gather(estimator),
+        )
+
+    def _find_stale_cells(self, stored_text: str) -> list[int]:
+        """Those whose parts cannot be used if they were computed with these input files."""
+        study, stored = self._study, json.loads(stored_text)
+        cells = range(len(study.design))
+        if not study.input_files.are_as_they_were(stored):
+            return list(cells)
+        if not (new := study.input_files.new_since(stored)):
+            return []
+        fixed = list(study.program.fixed_values())
+        return [
+            cell
+            for cell in cells
+            if study.input_files.names_any(new, [*study.design.parameters(cell).values(), *fixed])
+        ]
 
     def _join(self, tier: int, path: Path) -> None:
         """Join this run's own small files, so that their number grows with the logarithm of its time."""
@@ -89,15 +132,12 @@ class Store:
         paths.append(path)
         if len(paths) == _FILES_TO_JOIN:
             del self._tiers[tier]
-            with contextlib.suppress(*DAMAGE):  # the small files still hold everything
+            with contextlib.suppress(*UNREADABLE):  # the small files still hold everything
                 if sum(path.stat().st_size for path in paths) <= _LARGEST_JOINED_BYTES:
                     joined = write_part_file(self.folder, (frame for path in paths for frame in row_groups(path)))
                     for path in paths:
                         path.unlink()
                     self._join(tier + 1, joined)
-
-
-DAMAGE = (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError)
 
 
 def part_files(folder: Path) -> list[Path]:
@@ -108,12 +148,18 @@ def row_groups(path: Path) -> Iterator[pl.DataFrame]:
     with path.open("rb") as source:
         file = pq.ParquetFile(source, page_checksum_verification=True)
         for group in range(file.num_row_groups):
-            yield pl.DataFrame(file.read_row_group(group, use_threads=False))
+            frame = pl.DataFrame(file.read_row_group(group, use_threads=False))
+            yield frame if "input_files" in frame.columns else frame.with_columns(input_files=pl.lit(""))  # format 1
+
+
+def is_damage(error: BaseException) -> bool:
+    """Whether the fault lies in the file's content, and not in the system that serves it."""
+    return not isinstance(error, MemoryError) and getattr(error, "errno", None) in (None, errno.EINVAL)
 
 
 def write_part_file(folder: Path, frames: Iterator[pl.DataFrame]) -> Path:
     path, first = folder / f"{uuid.uuid4().hex}.parquet", next(frames).to_arrow()
-    options = {"write_page_checksum": True, "use_dictionary": list(_PART_COLUMNS), "write_statistics": False}
+    options = {"write_page_checksum": True, "use_dictionary": list(_REPETITIVE_COLUMNS), "write_statistics": False}
     with (
         atomic(path) as temporary,
         temporary.open("wb") as sink,
@@ -125,40 +171,31 @@ def write_part_file(folder: Path, frames: Iterator[pl.DataFrame]) -> Path:
     return path
 
 
-def remove_parts(folder: Path, belongs: pl.Expr, is_ours: Callable[[Path], bool]) -> tuple[int, int]:
-    """Drop the rows that do not belong, and damaged files. Returns how many rows went and how many stayed."""
-    removed = stayed = 0
-    for path in filter(is_ours, part_files(folder)):
-        try:
-            counts = [(len(frame.filter(belongs)), len(frame)) for frame in row_groups(path)]
-        except (FileNotFoundError, PermissionError):
-            continue
-        except DAMAGE:
-            counts = []
-        staying, present = sum(count for count, _ in counts), sum(count for _, count in counts)
-        if 0 < staying < present:
-            write_part_file(folder, (frame.filter(belongs) for frame in row_groups(path)))
-        if not staying or staying < present:
-            path.unlink(missing_ok=True)
-        removed, stayed = removed + present - staying, stayed + staying
-    return removed, stayed
+def drop_rows(path: Path, doomed: pl.Expr) -> None:
+    """The rest are written under a new name before the file goes."""
+    counts = [(len(frame.filter(doomed)), len(frame)) for frame in row_groups(path)]
+    going, present = (sum(column) for column in zip(*counts, strict=True))
+    if 0 < going < present:
+        write_part_file(path.parent, (frame.remove(doomed) for frame in row_groups(path)))
+    if going:
+        path.unlink(missing_ok=True)
 
 
 def _part_rows(parts: Parts) -> pl.DataFrame:
-    labels = pl.DataFrame(parts.labels, schema=dict.fromkeys(Label._fields, pl.String), orient="row")[parts.label]
+    tracks = pl.DataFrame(parts.tracks, schema=dict.fromkeys(Track._fields, pl.String), orient="row")[parts.track]
     state = pl.Series(parts.states).cast(pl.List(pl.Float64))
-    return labels.with_columns(series=parts.series, start=parts.start, stop=parts.stop, state=state)
+    return tracks.with_columns(series=parts.series, start=parts.start, stop=parts.stop, state=state)
 
 
 def _parts(frame: pl.DataFrame) -> Parts:
-    labels = frame.select(Label._fields).unique(maintain_order=True).with_row_index("label")
-    label: Integers = frame.join(labels, on=Label._fields, maintain_order="left")["label"].cast(pl.Int64).to_numpy()
+    tracks = frame.select(Track._fields).unique(maintain_order=True).with_row_index("track")
+    track: Integers = frame.join(tracks, on=Track._fields, maintain_order="left")["track"].cast(pl.Int64).to_numpy()
     states = frame["state"].list.to_array(moments.WIDTH).to_numpy(writable=True).reshape(-1, moments.WIDTH)
     series, start, stop = (frame[name].to_numpy(writable=True) for name in ("series", "start", "stop"))
-    return Parts(series, label, start, stop, states, [Label(*row[1:]) for row in labels.rows()])
+    return Parts(series, track, start, stop, states, [Track(*row) for row in tracks.drop("track").rows()])
 
 
-def _kept_rows(kept: Sequence[Kept]) -> pl.DataFrame:
+def _kept_rows(kept: Sequence[KeptBlock]) -> pl.DataFrame:
     return pl.DataFrame(
         {
             "kind": [KEPT] * len(kept),

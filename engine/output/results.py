@@ -8,7 +8,8 @@ from typing import Any
 import polars as pl
 
 from rhosim.engine.errors import InputError, UnfinishedError
-from rhosim.engine.output.folder import MANIFEST, PARTS, read_manifest
+from rhosim.engine.output.folder import PARTS
+from rhosim.engine.output.manifest import MANIFEST, read_manifest
 
 
 class Results:
@@ -16,38 +17,43 @@ class Results:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        manifest = read_manifest(folder)
+        manifest = read_manifest(folder / MANIFEST)
         if manifest is None and not (folder / PARTS).is_dir():
             cause = f"it has no {MANIFEST}" if folder.is_dir() else "there is no such folder"
             raise InputError(f"{folder} is not a results folder: {cause}")
-        if manifest is None or not manifest["complete"]:
+        if manifest is None or not manifest.complete:
             raise UnfinishedError(
                 f"the run in {folder} is unfinished; run its spec again, with the same --out, to finish it"
             )
-        self.manifest: dict[str, Any] = manifest
+        self.about = manifest
         self.summary, self.contrasts, self.failures = map(self._table, ("summary", "contrasts", "failures"))
 
     @property
+    def manifest(self) -> dict[str, Any]:
+        """`about`, as plain data."""
+        return self.about.model_dump()
+
+    @property
     def name(self) -> str:
-        return str(self.manifest["name"])
+        return self.about.name
 
     @property
     def spec(self) -> dict[str, Any]:
-        return dict(self.manifest["spec"])
+        return dict(self.about.spec)
 
     @property
     def columns(self) -> list[str]:
         """The design's columns."""
-        return list(self.manifest["columns"])
+        return list(self.about.columns)
 
     @property
     def factors(self) -> list[str]:
         """The factors that have more than one level."""
-        return list(self.manifest["factors"])
+        return list(self.about.factors)
 
     @property
     def estimators(self) -> list[str]:
-        return list(self.manifest["estimators"])
+        return list(self.about.estimators)
 
     @functools.cached_property
     def replicates(self) -> pl.DataFrame:
@@ -58,10 +64,11 @@ class Results:
         return joined.sort("_row", "replicate").drop("_row").collect()
 
     def scan_replicates(self) -> pl.LazyFrame:
-        names = [name for name in self.manifest["files"] if name.startswith("replicates/")]
+        names = [name for name in self.about.files if name.startswith("replicates/")]
         if not names:
             raise InputError(f"{self.folder} holds no replicates; run the study with `keep_replicates: true`")
-        if (read_manifest(self.folder) or {}).get("fingerprint") != self.manifest["fingerprint"]:
+        now = read_manifest(self.folder / MANIFEST)
+        if not now or (now.fingerprint, now.input_files) != (self.about.fingerprint, self.about.input_files):
             raise InputError(f"another run has replaced the results in {self.folder}; load them again")
         return pl.scan_parquet([self.folder / name for name in names], glob=False, hive_partitioning=False)
 
@@ -73,7 +80,7 @@ class Results:
             raise InputError(f"{path} is missing or damaged; run the spec again to write it from its parts") from None
 
     def __repr__(self) -> str:
-        return f"<Results of {self.name} in {self.folder}: {self.manifest['cells']:,} cells>"
+        return f"<Results of {self.name} in {self.folder}: {self.about.cells:,} cells>"
 
 
 def load(folder: str | os.PathLike[str]) -> Results:

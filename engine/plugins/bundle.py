@@ -12,18 +12,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
-from typing import Any, NamedTuple
 
 from rhosim.engine.errors import InputError
-from rhosim.engine.files import read_bytes, sha256
-from rhosim.engine.steps.streams import digest
+from rhosim.engine.files import read_bytes
+from rhosim.engine.hashing import digest, sha256
 from rhosim.estimators.imports import imported_names
 
 MOST_SOURCE_BYTES = 10_000_000
 PLUGIN_PREFIX = "rhosim_plugin_"
 
 
-class Source(NamedTuple):
+@dataclass(frozen=True)
+class ModuleSource:
     path: str
     text: str
     is_package: bool = False
@@ -33,7 +33,7 @@ class Source(NamedTuple):
 class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     """Sources by module name. While it is active, importing one of them runs these bytes, not the file's."""
 
-    sources: Mapping[str, Source]
+    sources: Mapping[str, ModuleSource]
     # Each run's bundle is its own, so that a worker runs the plugins afresh: the files that they read may have changed.
     run: str = field(default_factory=lambda: uuid.uuid4().hex)
 
@@ -50,7 +50,7 @@ class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def digest(self) -> str:
         return digest({name: sha256(source.text.encode()) for name, source in self.sources.items()})
 
-    def find_spec(self, name: str, path: Any = None, target: Any = None) -> importlib.machinery.ModuleSpec | None:
+    def find_spec(self, name: str, path: object = None, target: object = None) -> importlib.machinery.ModuleSpec | None:
         if (source := self.sources.get(name)) is None:
             return None
         return importlib.machinery.ModuleSpec(name, self, origin=source.path, is_package=source.is_package)
@@ -63,7 +63,7 @@ class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
 
 
 def read_bundle(plugins: Sequence[Path]) -> Bundle:
-    sources: dict[str, Source] = {}
+    sources: dict[str, ModuleSource] = {}
 
     def add(name: str, path: Path, root: Path) -> None:
         if name in sources:
@@ -79,11 +79,11 @@ def read_bundle(plugins: Sequence[Path]) -> Bundle:
     return Bundle(sources)
 
 
-def _read_source(path: Path) -> tuple[Source, ast.AST]:
+def _read_source(path: Path) -> tuple[ModuleSource, ast.AST]:
     content = b"" if path.is_dir() and path.suffix != ".py" else read_bytes(path, MOST_SOURCE_BYTES)
     try:
         text = importlib.util.decode_source(content)
-        return Source(str(path), text, path.is_dir() or path.stem == "__init__"), ast.parse(text, str(path))
+        return ModuleSource(str(path), text, path.is_dir() or path.stem == "__init__"), ast.parse(text, str(path))
     except (SyntaxError, ValueError) as error:
         line = f":{error.lineno}" if isinstance(error, SyntaxError) and error.lineno else ""
         raise InputError(f"{path}{line}: this is not valid Python: {getattr(error, 'msg', error)}") from None

@@ -1,43 +1,80 @@
 """`@rhosim.model` and `@rhosim.estimator`."""
 
+import dataclasses
+import sys
 from collections.abc import Callable, Mapping
-from typing import Any, overload
+from dataclasses import dataclass, field
+from typing import TypeVar, cast, overload
 
-from rhosim.engine.steps.definitions import DEAR_BLOCK, DEFAULT_ESTIMAND, Function, Model, Step, named_arguments
+from rhosim.engine.steps.definitions import DEFAULT_ESTIMAND, USUAL_BLOCK, Model, Step, StepFunction, named_arguments
+from rhosim.engine.steps.forms.compiled import COMPILED, COMPILED_VECTORISED
+from rhosim.engine.steps.forms.per_replicate import PER_REPLICATE
+from rhosim.engine.steps.forms.vectorised import VECTORISED
+from rhosim.estimators.jit import Function
 
-MARK = "_rhosim_definition"
 LARGEST_BLOCK = 1_000_000
-DEFAULT_BLOCK = 1000
+VECTORISED_BLOCK = 1000
+Truth = str | float | Mapping[str, str | float] | None
+Definition = TypeVar("Definition", Model, Step)
+_MARK = "_rhosim_definition"
 
-# What has been defined in this process, by name: a notebook's or a script's functions are found here.
-session_models: dict[str, Model] = {}
-session_estimators: dict[str, Step] = {}
-loading_plugin = ""
+
+@dataclass
+class Definitions:
+    """Marked functions by name. `plugin` is the plugin module that is being run, if any."""
+
+    models: dict[str, Model] = field(default_factory=dict)
+    estimators: dict[str, Step] = field(default_factory=dict)
+    plugin: str = ""
+
+    def __or__(self, other: "Definitions") -> "Definitions":
+        return Definitions(self.models | other.models, self.estimators | other.estimators)
+
+    def as_their_modules_have_them(self) -> "Definitions":
+        """With the wrappers that further decorators have put around them."""
+        models = {name: _as_its_module_has_it(model) for name, model in self.models.items()}
+        return Definitions(models, {name: _as_its_module_has_it(step) for name, step in self.estimators.items()})
+
+
+# Where marked functions are collected: first a notebook's or script's, and then those of a plugin that is loading.
+collecting = [Definitions()]
 
 
 @overload
 def model(function: Function, /) -> Function: ...
 @overload
 def model(
-    *, truth: str | float | Mapping[str, str | float] | None = None, jit: bool = False, block: bool | int = False
+    *, truth: Truth = None, jit: bool = False, block: bool | int = False, repeatable: bool = True
 ) -> Callable[[Function], Function]: ...
-def model(function: Any = None, /, *, truth: Any = None, jit: bool = False, block: bool | int = False) -> Any:
+def model(
+    function: Function | None = None,
+    /,
+    *,
+    truth: Truth = None,
+    jit: bool = False,
+    block: bool | int = False,
+    repeatable: bool = True,
+) -> Function | Callable[[Function], Function]:
     """Mark a function that draws one replicate from `rng` and the design's parameters, and returns its data by name.
 
     `truth` is the parameter that holds the true value, or a mapping from estimands to such parameters; the model
     may instead return `truth` with its data. `jit=True` compiles it with Numba. With `block=True`, or a block
     size, it takes `size` and draws that many replicates at once, along the first axis of each array.
+    `repeatable=False` lets it give other results for the same replicate.
     """
     if not 0 <= block <= LARGEST_BLOCK:
         raise ValueError(f"block must be True or a number of replicates up to {LARGEST_BLOCK:,}")
-    if not isinstance(truth, Mapping):
-        truth = {} if truth is None else {truth if isinstance(truth, str) else DEFAULT_ESTIMAND: truth}
+    truths: Mapping[str, str | float]
+    if isinstance(truth, Mapping):
+        truths = truth
+    else:
+        truths = {} if truth is None else {truth if isinstance(truth, str) else DEFAULT_ESTIMAND: truth}
+    size = VECTORISED_BLOCK if block is True else block or USUAL_BLOCK
 
     def mark(function: Function) -> Function:
-        step = _step(function, jit, bool(block))
-        size = DEFAULT_BLOCK if block is True else block or DEAR_BLOCK
-        session_models[step.name] = Model(step.name, step.function, truth, size, users=True, steps=[step])
-        setattr(function, MARK, session_models[step.name])
+        step = _step(function, jit, bool(block), repeatable, is_estimator=False)
+        definition = collecting[-1].models[step.name] = Model(step.name, function, truths, size, steps=[step])
+        setattr(function, _MARK, definition)
         return function
 
     return mark if function is None else mark(function)
@@ -46,27 +83,67 @@ def model(function: Any = None, /, *, truth: Any = None, jit: bool = False, bloc
 @overload
 def estimator(function: Function, /) -> Function: ...
 @overload
-def estimator(*, jit: bool = False, block: bool = False) -> Callable[[Function], Function]: ...
-def estimator(function: Any = None, /, *, jit: bool = False, block: bool = False) -> Any:
+def estimator(*, jit: bool = False, block: bool = False, repeatable: bool = True) -> Callable[[Function], Function]: ...
+def estimator(
+    function: Function | None = None, /, *, jit: bool = False, block: bool = False, repeatable: bool = True
+) -> Function | Callable[[Function], Function]:
     """Mark a function that returns a number, an `Estimate`, or a mapping of them by estimand.
 
     Its arguments are matched by name: the model's data, the design's parameters, `rng`, `level`, `null_value` and
     its own options. `jit=True` compiles it with Numba. With `block=True` it gets many replicates at once, along
-    the first axis of each array, and returns arrays.
+    the first axis of each array, and returns arrays. `repeatable=False` lets it give other results for the same
+    replicate, as a timing does.
     """
 
     def mark(function: Function) -> Function:
-        step = _step(function, jit, block)
-        session_estimators[step.name] = step
-        setattr(function, MARK, step)
+        step = _step(function, jit, block, repeatable, is_estimator=True)
+        collecting[-1].estimators[step.name] = step
+        setattr(function, _MARK, step)
         return function
 
     return mark if function is None else mark(function)
 
 
-def _step(function: Any, jit: bool, block: bool) -> Step:
+def definition_of(function: object) -> Model | Step | None:
+    """`functools.wraps` copies the mark to a wrapper, and it is then the wrapper that must run."""
+    definition = getattr(function, _MARK, None)
+    if not (callable(function) and isinstance(definition, Model | Step)):
+        return None
+    step = step_of(definition)
+    if step.function is function:
+        return definition
+    form = VECTORISED if step.form.is_vectorised else PER_REPLICATE
+    step = dataclasses.replace(step, name=getattr(function, "__name__", step.name), function=function, form=form)
+    if isinstance(definition, Model):
+        return dataclasses.replace(definition, name=step.name, parameters=function, steps=[step])
+    return step
+
+
+def step_of(definition: Model | Step) -> Step:
+    return definition.steps[0] if isinstance(definition, Model) else definition
+
+
+def _as_its_module_has_it(definition: Definition) -> Definition:
+    step = step_of(definition)
+    for module in (step.defined_in, step.function.__module__):
+        named = getattr(sys.modules.get(module), step.name, None)
+        if getattr(named, _MARK, None) is definition and isinstance(wrapped := definition_of(named), type(definition)):
+            return cast(Definition, wrapped)
+    return definition
+
+
+def _step(function: StepFunction, jit: bool, block: bool, repeatable: bool, is_estimator: bool) -> Step:
     if not callable(function):
         raise TypeError("this decorator takes its options by name, as in @rhosim.model(truth='rho')")
     if jit and any(argument.kind is argument.KEYWORD_ONLY for argument in named_arguments(function).values()):
         raise TypeError("with jit=True, a function cannot have keyword-only arguments")
-    return Step(function.__name__, function, block=block, users=True, jit=jit, defined_in=loading_plugin)
+    vectorised, per_replicate = (COMPILED_VECTORISED, COMPILED) if jit else (VECTORISED, PER_REPLICATE)
+    return Step(
+        function.__name__,
+        function,
+        vectorised if block else per_replicate,
+        is_estimator=is_estimator,
+        is_users=True,
+        is_repeatable=repeatable,
+        defined_in=collecting[-1].plugin,
+    )

@@ -1,104 +1,91 @@
-"""What a plugin's results depend on besides its own source: the files that it reads and the packages it imports."""
+"""The user's files on which a study's parts depend. They are stored with each part, and checked before it is reused."""
 
-import ast
-import contextlib
-import functools
-import importlib.metadata
-import importlib.util
+import json
 import os
-import site
-import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Any
 
-from rhosim.engine.files import read_bytes, sha256
+from rhosim.engine.errors import RunError
+from rhosim.engine.hashing import sha256
 from rhosim.engine.plugins.bundle import Bundle
-from rhosim.engine.steps.streams import digest
-from rhosim.estimators.imports import imported_names
+from rhosim.engine.plugins.named import Route, is_spelled, named_files, pieces_of, texts_in, texts_in_source
+from rhosim.engine.plugins.opened import ABSENT, Opened, file_digest
 
-_watchers: list[set[Path]] = []
-_DATA = (
-    ".csv",
-    ".tsv",
-    ".parquet",
-    ".feather",
-    ".arrow",
-    ".xlsx",
-    ".xls",
-    ".npy",
-    ".npz",
-    ".h5",
-    ".sav",
-    ".dta",
-    ".py",
-)
-_NOT_DATA = (".py", ".pyc", ".nbi", ".nbc")
+OUTPUT = "written by a step"
+_EMPTY = sha256(b"")
 
 
-@contextlib.contextmanager
-def files_read() -> Iterator[set[Path]]:
-    """Collect the data files that Python opens for reading meanwhile, other than its own and its libraries'."""
-    _install_audit_hook()
-    opened: set[Path] = set()
-    _watchers.append(opened)
-    try:
-        yield opened
-    finally:
-        _watchers.pop()
-        opened -= {
-            path
-            for path in opened
-            if path.suffix in _NOT_DATA
-            or path.parent.suffix in (".egg-info", ".dist-info")
-            or not path.is_file()
-            or _is_installed(path)
+class InputFiles:
+    """`digests` has each file's hash, or OUTPUT, by its name: relative to the first plugin, so a study can be moved.
+
+    `values` are those of all parameters and options.
+    """
+
+    def __init__(self, bundle: Bundle, values: Iterable[object]) -> None:
+        paths = [Path(source.path) for source in bundle.sources.values()]
+        self._folder = paths[0].parent if paths else Path.cwd()
+        self._sources = {os.path.normpath(path) for path in paths}
+        self._source_texts = texts_in_source(bundle)
+        self._named: dict[str, Route] = {}
+        if paths:
+            found = named_files(
+                {*self._source_texts, *texts_in(values)}, {Path.cwd(), *(path.parent for path in paths)}
+            )
+            self._named = {self._name(path): route for path, route in found.items() if path not in self._sources}
+        self.digests = {name: file_digest(self._path(name)) for name in self._named}
+        self._written: set[str] = set()
+
+    def as_text(self) -> str:
+        return json.dumps(self.digests, sort_keys=True)
+
+    def are_as_they_were(self, stored: Mapping[str, str]) -> bool:
+        return all(digest in (OUTPUT, file_digest(self._path(name))) for name, digest in stored.items())
+
+    def new_since(self, stored: Mapping[str, str]) -> list[Route]:
+        """The named files that were not there then, or were not named."""
+        return [route for name, route in self._named.items() if name not in stored]
+
+    def names_any(self, routes: Iterable[Route], values: Iterable[object]) -> bool:
+        """Whether the source and one cell's values name one of the files."""
+        pieces = pieces_of({*self._source_texts, *texts_in(values)})
+        return any(is_spelled(route, pieces) for route in routes)
+
+    def adopt(self, stored: Mapping[str, str]) -> None:
+        """Take on what reused parts depend on, since this run's results will too."""
+        self.digests |= {
+            name: digest for name, digest in stored.items() if digest == OUTPUT or name not in self.digests
         }
 
+    def meet(self, opened: Opened) -> None:
+        """Take on what a worker has seen."""
+        for path in opened.written:
+            self._written.add(name := self._name(path))
+            if path not in opened.read:
+                self.digests[name] = OUTPUT
+        for path, digest in opened.read.items():
+            if path not in self._sources and self.digests.setdefault(name := self._name(path), digest) != digest:
+                self._has_changed(name)
 
-def input_digests(bundle: Bundle, opened: set[Path], values: Iterable[Any]) -> list[str]:
-    """`opened` are the files seen to be read. Compiled code reads unseen, so a data file also counts if it is named,
-    in the sources or among the `values` of arguments."""
-    trees = [ast.parse(source.text) for source in bundle.sources.values()]
-    literals = [node.value for tree in trees for node in ast.walk(tree) if isinstance(node, ast.Constant)]
-    names = {
-        v for v in (*literals, *values) if isinstance(v, Path) or (isinstance(v, str) and v.lower().endswith(_DATA))
-    }
-    folders = {Path.cwd(), *(Path(source.path).parent for source in bundle.sources.values())}
-    named = {folder / name for name in names for folder in folders if os.path.isfile(folder / name)}  # noqa: PTH113
-    files = sorted({sha256(read_bytes(path)) for path in opened | named})
-    return [*files, *_package_versions(trees, {"rhosim", "__main__", *bundle.sources, *sys.stdlib_module_names})]
+    def meet_in_rehearsal(self, opened: Opened) -> None:
+        """A file that changes while steps are tried is theirs, though another program may have written it."""
+        self._written.update(map(self._name, opened.read), self.digests)
+        self.meet(opened)
+        self.check()
+        self._written = set(map(self._name, opened.written))
 
+    def check(self) -> None:
+        """Raises RunError if a file has changed. One that was empty or has gone cannot have misled a step."""
+        for name, digest in self.digests.items():
+            if digest not in (OUTPUT, _EMPTY) and file_digest(self._path(name)) not in (digest, ABSENT):
+                self._has_changed(name)
 
-def _package_versions(trees: list[ast.Module], seen: set[str]) -> Iterator[str]:
-    """An installed package's version. Of one that its author may be editing: its sources, and what they import."""
-    for name in sorted({name.partition(".")[0] for tree in trees for name in imported_names(tree, "")} - seen):
-        seen.add(name)
-        found = importlib.util.find_spec(name)
-        if found and found.origin and not _is_installed(origin := Path(found.origin)) and origin.is_file():
-            paths = sorted(origin.parent.rglob("*.py")) if found.submodule_search_locations else [origin]
-            yield digest([sha256(content) for content in map(read_bytes, paths)])
-            with contextlib.suppress(SyntaxError, ValueError):
-                yield from _package_versions([ast.parse(read_bytes(path)) for path in paths], seen)
-        elif found:
-            try:
-                yield importlib.metadata.version(name)
-            except importlib.metadata.PackageNotFoundError:
-                yield from map(importlib.metadata.version, importlib.metadata.packages_distributions().get(name, []))
+    def _has_changed(self, name: str) -> None:
+        if name not in self._written and self.digests[name] != OUTPUT:
+            raise RunError(f"{self._path(name)} changed during the run, or differs between machines; run it again")
+        self.digests[name] = OUTPUT
 
+    def _name(self, path: str) -> str:
+        return Path(path).relative_to(self._folder).as_posix() if Path(path).is_relative_to(self._folder) else path
 
-def _is_installed(path: Path) -> bool:
-    folders = [*site.getsitepackages(), site.getusersitepackages(), Path(os.__file__).parent, Path.home() / ".cache"]
-    folders += ["/proc", "/sys", "/etc", "/usr/share", "/usr/lib"]
-    return any(path.is_relative_to(str(folder)) for folder in folders)
-
-
-@functools.cache
-def _install_audit_hook() -> None:
-    def hook(event: str, details: tuple[Any, ...]) -> None:
-        if event == "open" and _watchers:
-            path, _, flags = details
-            if not isinstance(path, int) and not flags & (os.O_WRONLY | os.O_RDWR):
-                _watchers[-1].add(Path(os.fsdecode(path)).absolute())
-
-    sys.addaudithook(hook)
+    def _path(self, name: str) -> str:
+        return str(self._folder / name)

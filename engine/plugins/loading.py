@@ -2,44 +2,42 @@
 
 import importlib
 import sys
-from dataclasses import dataclass, field
 
 from rhosim.engine.errors import InputError
-from rhosim.engine.plugins import decorators
+from rhosim.engine.interruptions import stop_if_interrupted
+from rhosim.engine.plugins import opened
 from rhosim.engine.plugins.bundle import Bundle
+from rhosim.engine.plugins.decorators import Definitions, collecting, step_of
 from rhosim.engine.steps.definitions import Model, Step
-from rhosim.engine.steps.outcomes import users_traceback
-
-
-@dataclass
-class Definitions:
-    models: dict[str, Model] = field(default_factory=dict)
-    estimators: dict[str, Step] = field(default_factory=dict)
+from rhosim.engine.steps.outputs import users_traceback
 
 
 def load(bundle: Bundle) -> Definitions:
-    """Run the plugins. What they define is theirs alone, and does not leak into later runs of this process."""
-    found = Definitions()
-    session = Definitions(decorators.session_models, decorators.session_estimators)
-    decorators.session_models, decorators.session_estimators = found.models, found.estimators
+    """Run the plugins afresh. What they define is theirs alone, and does not leak into later runs of this process."""
+    opened.log.begin(bundle.run)
     bundle.activate()
+    collecting.append(found := Definitions())
     try:
-        for name in bundle.plugin_names():
-            decorators.loading_plugin = name
-            before = found.models | found.estimators
-            try:
-                importlib.import_module(name)
-            except (Exception, SystemExit) as error:
-                raise InputError(f"{bundle.sources[name].path}: the plugin failed:\n{users_traceback(error)}") from None
-            for taken, definition in (found.models | found.estimators).items():
-                if taken in before and _home(before[taken]) != _home(definition):
-                    raise InputError(f"{bundle.sources[name].path}: '{taken}' is defined in another plugin too")
+        with opened.log.watching():
+            for name in bundle.plugin_names():
+                _load_plugin(name, bundle.sources[name].path, found)
     finally:
-        decorators.session_models, decorators.session_estimators = session.models, session.estimators
-        decorators.loading_plugin = ""
-    return found
+        collecting.pop()
+    return found.as_their_modules_have_them()
+
+
+def _load_plugin(name: str, path: str, found: Definitions) -> None:
+    found.plugin = name
+    before = found.models | found.estimators
+    try:
+        importlib.import_module(name)
+    except (Exception, SystemExit) as error:
+        stop_if_interrupted()
+        raise InputError(f"{path}: the plugin failed:\n{users_traceback(error)}") from None
+    for taken, definition in (found.models | found.estimators).items():
+        if taken in before and _home(before[taken]) != _home(definition):
+            raise InputError(f"{path}: '{taken}' is defined in another plugin too")
 
 
 def _home(definition: Model | Step) -> str | None:
-    function = definition.parameters if isinstance(definition, Model) else definition.function
-    return getattr(sys.modules.get(function.__module__), "__file__", None)
+    return getattr(sys.modules.get(step_of(definition).function.__module__), "__file__", None)

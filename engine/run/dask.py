@@ -1,86 +1,99 @@
-"""Running tasks on a Dask cluster, through joblib's Dask backend."""
+"""Running tasks on a Dask cluster. Its settings are left as they are."""
 
 import contextlib
-from collections.abc import Callable, Iterable, Iterator
+import functools
+import itertools
+import uuid
+from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
-from typing import Any
 
-import joblib
-from distributed import Client, KilledWorker
-from joblib._dask import DaskDistributedBackend
+import cloudpickle
+from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
 
 from rhosim.engine.errors import InputError, RunError
-from rhosim.engine.run.pools import RETRIES, Pool
-from rhosim.engine.run.worker import DifferentCodeError, Piece, Report
+from rhosim.engine.run.pools import DEATHS, Pool, WorkersDied
+from rhosim.engine.run.shipping import Result, Work, at_site, pack
 from rhosim.engine.spec.study import Study
 
 _SECONDS_TO_CONNECT = 15
+_FEWEST_WORKERS = 8  # those that a batch system starts may come later
 
 
-class _Backend(DaskDistributedBackend):  # type: ignore[misc]
-    """joblib's own waits for ever on a task that the scheduler gives up, and runs tasks here if there is one worker."""
+class _Shipment(WorkerPlugin):  # type: ignore[misc]
+    """The scheduler gives it to each worker once, also to those that join later."""
 
-    def effective_n_jobs(self, n_jobs: int) -> int:
-        return max(2, n_jobs)
-
-    def submit(self, func: Any, callback: Callable[[Any], None]) -> Any:
-        def pass_on_error(done: Any) -> None:
-            if error := done.exception():
-                ((_, (_, _, error.number), _),) = func.items  # the last argument of `run_task`
-                callback(error)
-
-        future = super().submit(func, callback)
-        future.add_done_callback(pass_on_error)
-        return future
-
-    def retrieve_result_callback(self, out: Any) -> Any:
-        if isinstance(out, BaseException):
-            raise out
-        return super().retrieve_result_callback(out)
+    def __init__(self, content: bytes) -> None:
+        self.content = content
 
 
-class DaskPool(Pool):
+def _fetch(name: str) -> bytes:
+    return bytes(get_worker().plugins[name].content)
+
+
+class DaskPool:
     is_remote = True
 
-    def __init__(self, study: Study, client: Any) -> None:
-        self.study, self._client = study, client
+    def __init__(self, client: Client, shipment: str) -> None:
+        self._client, self._shipment = client, shipment
 
     @property
-    def workers(self) -> int:  # type: ignore[override]
-        """Workers that a batch system starts may come later."""
-        return max(8, sum(self._client.nthreads().values()))
+    def workers(self) -> int:
+        return max(_FEWEST_WORKERS, sum(self._client.nthreads().values()))
 
-    def run(self, tasks: Iterable[list[Piece]]) -> Iterator[Report]:
-        under_way: dict[int, list[Piece]] = {}
+    def run(
+        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+    ) -> Generator[Result, None, None]:
+        """Dask blames every task that a lost worker held, so one that it gives up is tried again alone."""
+        waiting, suspects = iter(requests), []
+        under_way: dict[Future, object] = {}
         try:
-            yield from self._dispatch(tasks, under_way)
-        except KilledWorker as error:
-            raise self._fatal(under_way[error.number]) from None
+            while True:
+                for request in itertools.islice(waiting, max(0, 2 * self.workers - len(under_way))):
+                    under_way[self._submit(work, request)] = request
+                if not under_way:
+                    break
+                for future in self._finished(under_way):
+                    request = under_way.pop(future)
+                    try:
+                        yield future.result()
+                    except KilledWorker:
+                        suspects.append(request)
+                        waiting = iter(())
+            for suspect in suspects:
+                yield self._alone(work, suspect, DEATHS if retries else 0)
         except (CancelledError, OSError):
             raise RunError("the connection to the Dask scheduler was lost. Finished parts are kept") from None
-        except DifferentCodeError:
-            raise RunError(
-                "a Dask worker has different code: install the same rhosim, NumPy, Numba and SciPy on every machine"
-            ) from None
 
-    def _backend(self) -> Any:
-        return joblib.parallel_config(_Backend(client=self._client), n_jobs=self.workers)
+    def _alone(self, work: Work[Result], request: object, most_deaths: int) -> Result:
+        deaths = 0
+        while deaths < most_deaths:
+            try:
+                return self._submit(work, request).result()  # type: ignore[no-any-return]
+            except KilledWorker as error:
+                deaths += error.allowed_failures + 1
+        raise WorkersDied(request)
+
+    def _submit(self, work: Work[Result], request: object) -> Future:
+        fetch = functools.partial(_fetch, self._shipment)
+        return self._client.submit(at_site, self._shipment, fetch, work, cloudpickle.dumps(request), pure=False)
+
+    def _finished(self, futures: Iterable[Future]) -> Iterable[Future]:
+        with self._client.as_current():
+            return wait(list(futures), return_when="FIRST_COMPLETED").done  # type: ignore[no-any-return]
 
 
 @contextlib.contextmanager
 def dask_pool(study: Study, scheduler: str) -> Iterator[Pool]:
-    def allow_failures(count: int, dask_scheduler: Any) -> int:
-        usual, dask_scheduler.allowed_failures = dask_scheduler.allowed_failures, count
-        return int(usual)
-
     try:
         client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from None
     with client:
-        usual = client.run_on_scheduler(allow_failures, RETRIES)
+        name = f"rhosim-{uuid.uuid4().hex}"
+        client.register_plugin(_Shipment(pack(study)), name)
         try:
-            yield DaskPool(study, client)
+            yield DaskPool(client, name)
         finally:
             if client.status == "running":
-                client.run_on_scheduler(allow_failures, usual)
+                with contextlib.suppress(OSError, KeyError, ValueError):  # a worker may be leaving or arriving
+                    client.unregister_worker_plugin(name)

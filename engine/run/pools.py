@@ -1,24 +1,124 @@
-"""Where tasks run, always through joblib: in this process, in local workers or on a Dask cluster."""
+"""Where tasks run: in this process, or in local workers through joblib."""
 
 import contextlib
 import os
-import pickle
+import tempfile
+import uuid
 import warnings
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable, Iterator
+from concurrent.futures import BrokenExecutor
 from pathlib import Path
-from typing import Any
+from typing import Protocol
 
+import cloudpickle
 import joblib
-from joblib.externals.loky.process_executor import TerminatedWorkerError
 
-from rhosim.engine.errors import InputError, RunError
-from rhosim.engine.run.worker import Piece, Report, run_task
+from rhosim.engine.errors import InputError
+from rhosim.engine.run.shipping import Result, Site, Work, numbered_at_site, pack
 from rhosim.engine.run.worker_start import start_worker
 from rhosim.engine.spec.study import Study
 
-RETRIES = 2
+DEATHS = 3  # of workers, before the request that they were on is given up
 MOST_JOBS = 1024
 _LONGEST_QUEUE = 5  # tasks for each worker
+
+
+class WorkersDied(Exception):
+    def __init__(self, request: object) -> None:
+        self.request = request
+
+
+class Pool(Protocol):
+    is_remote: bool
+
+    @property
+    def workers(self) -> int: ...
+
+    def run(
+        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+    ) -> Generator[Result, None, None]:
+        """The results in any order. It may stop early, leaving requests untaken. Raises WorkersDied."""
+
+
+class ThisProcess:
+    is_remote = False
+    workers = 1
+
+    def __init__(self, study: Study) -> None:
+        self._study = study
+        self._site: Site | None = None
+
+    def run(
+        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+    ) -> Generator[Result, None, None]:
+        study = self._study
+        if self._site is None:
+            # A user's steps run as a copy here too, so that they behave as they would in a worker.
+            is_users = any(study.runs_users_code)
+            self._site = Site.unpacked(pack(study)) if is_users else Site(study.bundle, lambda: study.program)
+        for request in requests:
+            yield work(self._site, cloudpickle.dumps(request))
+
+
+class LocalWorkers:
+    """They read the shipment from a file in `folder`."""
+
+    is_remote = False
+
+    def __init__(self, study: Study, workers: int, folder: Path) -> None:
+        self.workers = workers
+        self._study, self._shipment = study, folder / uuid.uuid4().hex
+
+    def run(
+        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+    ) -> Generator[Result, None, None]:
+        if not self._shipment.exists():
+            self._shipment.write_bytes(pack(self._study))
+        under_way: dict[int, object] = {}
+        try:
+            yield from self._dispatch(work, requests, under_way)
+        except BrokenExecutor:
+            for suspect in list(under_way.values()):
+                yield self._alone(work, suspect, DEATHS - 1 if retries else 0)
+
+    def _alone(self, work: Work[Result], request: object, tries: int) -> Result:
+        for _ in range(tries):
+            with contextlib.suppress(BrokenExecutor):
+                (result,) = self._dispatch(work, [request], {})
+                return result
+        raise WorkersDied(request)
+
+    def _dispatch(
+        self, work: Work[Result], requests: Iterable[object], under_way: dict[int, object]
+    ) -> Iterator[Result]:
+        def calls() -> Iterator[object]:
+            for number, request in enumerate(requests):
+                # joblib sends more whether or not results are taken, and kept replicates can outrun the disk.
+                if self._study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * self.workers:
+                    return
+                under_way[number] = request
+                task = self._shipment.name, self._shipment.read_bytes, work, cloudpickle.dumps(request)
+                yield joblib.delayed(numbered_at_site)(number, *task)
+
+        with local_workers(self.workers):
+            parallel = joblib.Parallel(batch_size=1, pre_dispatch=2 * self.workers, return_as="generator_unordered")
+            results = parallel(calls())
+        try:
+            for number, result in results:
+                del under_way[number]
+                yield result
+        finally:
+            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that an interruption cancels
+                results.close()
+
+
+@contextlib.contextmanager
+def local_pool(study: Study, workers: int) -> Iterator[Pool]:
+    if workers == 1:
+        yield ThisProcess(study)
+    else:
+        with tempfile.TemporaryDirectory(prefix="rhosim-") as folder:
+            yield LocalWorkers(study, workers, Path(folder))
 
 
 def worker_count(jobs: int | None) -> int:
@@ -28,80 +128,12 @@ def worker_count(jobs: int | None) -> int:
             raise InputError(f"--jobs must be from 1 to {MOST_JOBS:,}, not {jobs}")
         return jobs
     allocated = os.environ.get("SLURM_CPUS_PER_TASK") or os.environ.get("SLURM_CPUS_ON_NODE") or ""
-    return min(int(joblib.cpu_count()), int(allocated) if allocated.isdigit() else MOST_JOBS) or 1
+    return max(1, min(int(joblib.cpu_count()), int(allocated) if allocated.isdigit() else MOST_JOBS))
 
 
-def local_workers(count: int) -> Any:
+def local_workers(count: int) -> contextlib.AbstractContextManager[object]:
     # joblib renews a worker that has grown; nothing is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
-    return joblib.parallel_config(
+    return joblib.parallel_config(  # type: ignore[no-any-return]
         "loky", n_jobs=count, inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(), Path.cwd())
     )
-
-
-class Pool:
-    """Local workers, or with one of them this process."""
-
-    is_remote = False
-
-    def __init__(self, study: Study, workers: int) -> None:
-        self.study, self.workers = study, workers
-
-    def run(self, tasks: Iterable[list[Piece]]) -> Iterator[Report]:
-        """Report on the tasks, or on the first of them: some are left for a later call if a worker dies."""
-        under_way: dict[int, list[Piece]] = {}
-        try:
-            yield from self._dispatch(tasks, under_way)
-        except TerminatedWorkerError:
-            for suspect in list(under_way.values()):
-                yield from self._retry(suspect)
-
-    def _retry(self, task: list[Piece]) -> list[Report]:
-        for _ in range(RETRIES):
-            with contextlib.suppress(TerminatedWorkerError):
-                return list(self._dispatch([task], {}))
-        raise self._fatal(task)
-
-    def _fatal(self, task: list[Piece]) -> RunError:
-        places = [
-            f"cell {self.study.design.name(job.cell) or 1}, replicates {piece.replicates[0]} to {piece.replicates[-1]}"
-            for piece in task
-            for job in piece.jobs
-        ]
-        listed = "; ".join(places[:5]) + (f"; and {len(places) - 5:,} more" if len(places) > 5 else "")
-        return RunError(f"a worker died {RETRIES + 1} times, by a crash or for lack of memory, on this task: {listed}")
-
-    def _dispatch(self, tasks: Iterable[list[Piece]], under_way: dict[int, list[Piece]]) -> Iterator[Report]:
-        workers = self.workers  # Dask cannot be asked from the thread that takes the next task
-
-        def calls() -> Iterator[Any]:
-            for number, task in enumerate(tasks):
-                # joblib sends more whether or not reports are taken, and kept replicates can outrun the disk.
-                if self.study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * workers:
-                    return
-                under_way[number] = task
-                yield joblib.delayed(run_task)(self.study.shipment, pickle.dumps(task), number)
-
-        with self._backend():
-            parallel = joblib.Parallel(batch_size=1, pre_dispatch=2 * workers, return_as="generator_unordered")
-            reports = parallel(calls())
-        try:
-            for number, report in reports:
-                del under_way[number]
-                yield report
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # joblib warns of the tasks that an interruption cancels
-                reports.close()
-
-    def _backend(self) -> Any:
-        return local_workers(self.workers)
-
-
-def open_pool(study: Study, workers: int, scheduler: str | None) -> contextlib.AbstractContextManager[Pool]:
-    if scheduler is None:
-        return contextlib.nullcontext(Pool(study, workers))
-    try:
-        from rhosim.engine.run.dask import dask_pool
-    except ImportError:
-        raise InputError("--scheduler needs Dask: install rhosim with its extra `cluster`") from None
-    return dask_pool(study, scheduler)

@@ -1,35 +1,50 @@
 """Running to a precision: which cells have met their targets."""
 
 import numpy as np
-from numpy.typing import NDArray
 
 from rhosim.engine.errors import InputError
 from rhosim.engine.measures.parts import next_boundary
-from rhosim.engine.output.summary import Totals
+from rhosim.engine.measures.table import TARGETS, Measure
+from rhosim.engine.measures.totals import Totals
+from rhosim.engine.spec.settings import Settings
+from rhosim.estimators.jit import Flags
 
-FEWEST_REPLICATES = 1000
-_DENOMINATORS = {"coverage": "intervals", "coverage_all": "replicates", "rejection": "tested"}
+HANDFUL = 10
 
 
-def first_goal(most: int, block_size: int) -> int:
-    return min(most, next_boundary(FEWEST_REPLICATES - 1, block_size))
+def first_goal(settings: Settings, block_size: int) -> int:
+    if not settings.until:
+        return settings.replicates
+    goal = block_size
+    while goal < settings.fewest:
+        goal = next_boundary(goal, block_size)
+    return min(settings.replicates, goal)
 
 
 @np.errstate(all="ignore")
-def imprecise_cells(totals: Totals, asked: NDArray[np.bool_]) -> NDArray[np.bool_]:
+def imprecise_cells(totals: Totals, settings: Settings, asked: Flags) -> Flags:
     """Of the cells `asked`, those in which some estimator misses a target. Only measures that it has count."""
-    study = totals.study
-    columns = totals.contrast_columns() | totals.summary_columns()
-    cell = totals.series // len(study.labels)
-    missed = columns["failed"] > columns["replicates"] - 2
-    for name, target in study.settings.until.items():
-        mcse, measure = columns[name], name.removesuffix("_mcse")
-        if measure in _DENOMINATORS:
-            # Two hits and two misses are added (Agresti & Coull, 1998), or a share of 0 or 1 would look exact.
-            share, count = columns[measure], columns[_DENOMINATORS[measure]]
-            adjusted = (share * count + 2) / (count + 4)
-            mcse = np.maximum(mcse, np.sqrt(adjusted * (1 - adjusted) / (count + 4)))
-        if asked.all() and not np.isfinite(mcse).any() and not missed.any():
-            raise InputError(f"replicates.until.{name}: no estimator of this study has the measure '{measure}'")
-        missed |= np.isfinite(mcse) & (mcse > target)
-    return asked & np.isin(np.arange(len(asked)), cell[missed])
+    missed = np.zeros(len(totals), dtype=bool)
+    for name, target in settings.until.items():
+        measure = TARGETS[name]
+        has_it = measure.out_of.formula(totals) > 0
+        if asked.all() and not has_it.any() and (totals.successes > 0).all():
+            raise InputError(f"replicates.until.{name}: no estimator of this study has the measure '{measure.name}'")
+        missed |= has_it & ~_meets(totals, measure, target)
+    return asked & np.isin(np.arange(len(asked)), totals.index.cell(totals.series[missed]))
+
+
+def _meets(totals: Totals, measure: Measure, target: float) -> Flags:
+    """A share is judged with two hits and two misses added (Agresti & Coull, 1998), or 0 and 1 would look exact."""
+    assert measure.formula
+    value, mcse = measure.formula(totals)
+    count = measure.out_of.formula(totals)
+    if measure.rests_on:
+        values = totals.values
+        could_be_a_share = (values.lowest == values.highest) & np.isin(values.lowest, (0, 1))
+        share, carrying = np.where(could_be_a_share, 0.0, np.nan), measure.rests_on(totals)
+    else:
+        share, carrying = value, count
+    adjusted = (share * count + 2) / (count + 4)
+    too_uncertain = np.sqrt(adjusted * (1 - adjusted) / (count + 4)) > target
+    return (mcse <= target) & (carrying >= HANDFUL) & ~too_uncertain

@@ -1,27 +1,26 @@
 """One replicate of one cell, drawn again: its data and its estimates."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rhosim.engine.errors import InputError
-from rhosim.engine.measures.tally import KEPT_NUMBERS, keep
-from rhosim.engine.output.folder import read_manifest
-from rhosim.engine.plugins.bundle import Bundle, Source
-from rhosim.engine.run.worker import CellPlan, Job, block_window
+from rhosim.engine.interruptions import remembering_signals
+from rhosim.engine.measures.kept import KEPT_NUMBERS, keep
+from rhosim.engine.spec.design import level_text
 from rhosim.engine.spec.document import parse
-from rhosim.engine.spec.opening import from_mapping
-from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.spec.study import Study
-from rhosim.engine.steps.definitions import Registry
-from rhosim.engine.steps.graph import Graph, Node
-from rhosim.engine.steps.outcomes import OK, Outcome, users_traceback
-from rhosim.engine.steps.window import listening
+from rhosim.engine.steps.cell import CellSteps, Key
+from rhosim.engine.steps.forms.guards import sheltered
+from rhosim.engine.steps.outcomes import OK, Outcome
+from rhosim.engine.steps.outputs import users_traceback
+from rhosim.engine.steps.window import block_window
+
+_ANY_NAME = r"\w+"
 
 
 @dataclass
@@ -34,56 +33,43 @@ class Replay:
 
     def rows(self) -> pl.DataFrame:
         """The data as one table. A matrix gives a column each, and short columns end in nulls."""
-        columns: dict[str, Any] = {}
-        for name, value in self.data.items():
-            if isinstance(value, list | tuple) and all(np.ndim(item) == 1 for item in value):  # groups of any sizes
-                columns |= {f"{name}_{i + 1}": np.asarray(item) for i, item in enumerate(value)}
-                continue
-            array = np.atleast_1d(value if isinstance(value, np.ndarray) else np.array(value, dtype=object))
-            for i, column in enumerate(array.reshape(len(array), int(np.prod(array.shape[1:]))).T):
-                plain = column.dtype != object or all(np.isscalar(cell) for cell in column)
-                columns[name if array.ndim == 1 else f"{name}_{i + 1}"] = np.array(
-                    column.tolist() if plain else [*map(str, column)]
-                )
+        columns = dict(pair for name, value in self.data.items() for pair in _columns_of(name, value))
         longest = max(map(len, columns.values()), default=0)
-        return pl.DataFrame([pl.Series(n, c).extend_constant(None, longest - len(c)) for n, c in columns.items()])
-
-
-def stored_study(folder: Path, registry: Registry) -> Study:
-    """The study that a folder holds, with its plugins as they were when it ran."""
-    if (manifest := read_manifest(folder)) is None:
-        raise InputError(f"{folder} is not a results folder")
-    if manifest["inputs"] is None:
-        raise InputError(
-            f"{folder} was run with functions from a notebook or script; give rhosim.replay the spec itself"
+        padded = (
+            pl.Series(name, values).extend_constant(None, longest - len(values)) for name, values in columns.items()
         )
-    spec = from_mapping(manifest["spec"], manifest["name"])
-    spec.bundle = Bundle({name: Source(**source) for name, source in manifest["plugins"].items()})
-    try:
-        study = resolve(spec, registry)
-    except InputError as error:
-        raise InputError(
-            *error.problems, "If the study has moved, give its spec in place of its results folder."
-        ) from None
-    if study.inputs_digest != manifest["inputs"]:
-        raise InputError(f"rhosim, its libraries or a data file have changed since {folder} was written; run it again")
-    return study
+        return pl.DataFrame(list(padded))
 
 
-def parse_cell(text: str, study: Study) -> dict[str, Any]:
-    """Read `rho=0.5,n=25`. A label may hold commas, so only a known column starts a new pair."""
-    columns = {name: levels for factor in study.design.factors for name, levels in factor.columns().items()}
-    named = "|".join([*map(re.escape, columns), r"\w+"])
-    cell = {}
-    for pair in filter(None, re.split(rf",\s*(?=(?:{named})\s*=)", text.strip())):
-        name, equals, value = (part.strip() for part in pair.partition("="))
+def _columns_of(name: str, value: object) -> Iterator[tuple[str, np.ndarray]]:
+    if isinstance(value, list | tuple) and all(np.ndim(item) == 1 for item in value):  # groups of any sizes
+        yield from ((f"{name}_{number}", np.asarray(group)) for number, group in enumerate(value, 1))
+        return
+    array = np.atleast_1d(value if isinstance(value, np.ndarray) else np.array(value, dtype=object))
+    for number, column in enumerate(array.reshape(len(array), int(np.prod(array.shape[1:]))).T, 1):
+        is_plain = column.dtype != object or all(map(np.isscalar, column))
+        values = np.array(column.tolist() if is_plain else list(map(str, column)))
+        yield (name if array.ndim == 1 else f"{name}_{number}"), values
+
+
+def parse_cell(text: str, study: Study) -> dict[str, object]:
+    """Read `rho=0.5,n=25`. A label may hold commas and equals signs, so the design's own levels are tried first."""
+    levels = {name: values for factor in study.design.factors for name, values in factor.columns().items()}
+    next_pair = re.compile(rf",\s*(?=(?:{'|'.join([*map(re.escape, levels), _ANY_NAME])})\s*=)")
+    cell: dict[str, object] = {}
+    rest = text.strip()
+    while rest:
+        name, equals, rest = (part.strip() for part in rest.partition("="))
         if not equals:
             raise InputError(f"--cell {text}: write it as NAME=VALUE pairs, for example rho=0.5,n=25")
-        cell[name] = value if value in columns.get(name, ()) else parse(value, "--cell").data
+        known = [level for level in map(level_text, levels.get(name, ())) if f"{rest},".startswith(f"{level},")]
+        written = max(known, key=len) if known else next_pair.split(rest)[0]
+        cell[name] = written if known else parse(written, "--cell").data
+        rest = rest[len(written) + 1 :]
     return cell
 
 
-def find_cell(study: Study, wanted: Mapping[str, Any]) -> int:
+def find_cell(study: Study, wanted: Mapping[str, object]) -> int:
     matches = np.ones(len(study.design), dtype=bool)
     try:
         for column, value in wanted.items():
@@ -101,26 +87,31 @@ def find_cell(study: Study, wanted: Mapping[str, Any]) -> int:
 def replay(study: Study, cell: int, replicate: int) -> Replay:
     if not 0 <= replicate < study.settings.replicates:
         raise InputError(f"--replicate must be from 0 to {study.settings.replicates - 1}, not {replicate}")
-    parameters, graph = study.design.parameters(cell), Graph(study.program, study.group(cell))
-    plan = CellPlan(graph, Job(cell, parameters, tuple(range(len(study.labels)))))
-    outcomes: dict[Node, Outcome] = {}
-    data, notes, rows = {}, {}, []
-    with listening():
-        window = block_window(study.program, graph.group, range(replicate, replicate + 1))
-        truths = plan.run(window, outcomes)
-        try:
-            for name in study.model.rows:
-                column = window.quantity(*graph.quantity(name, parameters))
-                data[name] = column[0] if isinstance(column, list | np.ndarray) else column
-        except Exception as error:
-            notes[study.model.name] = users_traceback(error)
-    for label, node in zip(study.labels, plan.estimators.values(), strict=True):
-        outcome = outcomes[node]
-        if note := "\n".join([*dict.fromkeys(text for _, text in outcome.warnings), outcome.traceback]).strip():
+    program, parameters, group = study.program, study.design.parameters(cell), study.group(cell)
+    graph, replicates = program.graph(group), range(replicate, replicate + 1)
+    steps = CellSteps(program, graph, parameters, range(len(study.labels)))
+    block = block_window(group, replicate // program.block_size, program.block_size)
+    outcomes: dict[Key, Outcome] = {}
+    notes: dict[str, str] = {}
+    with remembering_signals(), sheltered():
+        data = steps.users_data(block, replicates) or {}
+        truths = steps.run(block, replicates, outcomes)
+        for name in program.model.rows:
+            drawn = block.cut_to(replicates).output(graph.quantity(name, program.supply(), parameters))
+            if drawn.data:
+                (data[name],) = drawn.data[0].columns[name].each(1)
+            else:
+                notes[program.model.name] = users_traceback(drawn.first_error)
+    data.pop("truth", None)
+    rows = []
+    for label, key in zip(study.labels, steps.keys.values(), strict=True):
+        outcome = outcomes[key]
+        losses = [reason for name in outcome.returned for reason in outcome.vetted(name).losses]
+        if note := "\n".join([*outcome.warnings, *losses, users_traceback(outcome.first_error)]).strip():
             notes[label] = note
-        for kept in keep(0, outcome, truths):
+        for kept in keep(0, outcome, truths, is_irregular=False):
             numbers = [None if column is None else column[0] for column in kept.columns]
-            estimand = kept.estimand or study.program.default_estimand
+            estimand = kept.estimand or program.model.default_estimand
             rows.append([label, estimand, *numbers, kept.status[0] if kept.status else OK])
     schema = {"estimator": str, "estimand": str, **dict.fromkeys(KEPT_NUMBERS, float), "status": str}
     return Replay(data, pl.DataFrame(rows, schema, orient="row").fill_nan(None), notes)

@@ -1,38 +1,29 @@
 """One run of a study into its results folder."""
 
+import contextlib
 import datetime
-import json
-import math
-import platform
-import re
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
-import numpy as np
 import polars as pl
 
 from rhosim.engine.errors import InputError, RunError
-from rhosim.engine.files import TEMPORARY_SUFFIX, write_atomically
-from rhosim.engine.measures.finished import Ledger
-from rhosim.engine.output import kept as replicates
-from rhosim.engine.output.folder import Folder, read_manifest
-from rhosim.engine.output.part_files import Store, remove_parts
+from rhosim.engine.interruptions import remembering_signals
+from rhosim.engine.measures.parts import Parts
+from rhosim.engine.output import cleaning, replicates
+from rhosim.engine.output.failures import failure_table
+from rhosim.engine.output.folder import Folder
+from rhosim.engine.output.part_files import PartFiles
 from rhosim.engine.output.results import Results
-from rhosim.engine.output.summary import Totals
-from rhosim.engine.run.chunking import Gaps, Planner
-from rhosim.engine.run.pools import open_pool
+from rhosim.engine.output.stored_study import manifest_of
+from rhosim.engine.output.summary import contrast_table, summary_table
+from rhosim.engine.run import rehearsal
+from rhosim.engine.run.pools import Pool, ThisProcess, local_pool
 from rhosim.engine.run.runner import Progress, Runner
 from rhosim.engine.run.shards import Shard
-from rhosim.engine.run.worker import run_pieces
 from rhosim.engine.spec.study import Study
-from rhosim.engine.versions import NUMERICAL_LIBRARIES, code_digest, versions
-
-KEYS = ".keys.json"
-_RESOLVED_KEYS = ("seed", "level", "null_value", "keep_replicates", "figures")
-_SECONDS_UNTIL_ABANDONED = 3600
 
 
 @dataclass
@@ -52,101 +43,104 @@ def run(
     jobs: int = 1,
     shard: Shard | None = None,
     scheduler: str | None = None,
+    fresh: bool = False,
     progress: Progress = lambda done, needed: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> Run:
     """`finish` is called once the tables are written, while no other run can replace them."""
+    if fresh and shard:
+        raise InputError("--fresh does not go with --shard, for each shard would discard the others' parts")
     began, folder = time.perf_counter(), Folder(out)
-    store = Store(folder.parts, study)
+    files = _FolderStorage(folder, study, fresh)
     try:
-        with open_pool(study, jobs, scheduler) as pool:
+        with remembering_signals():
+            with _open_pool(study, jobs, scheduler) as pool:
+                runner = Runner(study, pool, files, shard, progress)
+                runner.run()
             folder.claim()
             with folder.locked():
-                if folder.manifest.get("fingerprint") != study.fingerprint:
-                    _begin(folder, study)
-            runner = Runner(study, store, pool, shard, progress)
-            runner.run()
-        if shard:
-            return Run(None, runner.computed, 0, store.damaged)
-        with folder.locked():
-            _begin(folder, study)
-            _write_tables(folder, store, runner)
-            folder.update(
-                complete=True,
-                at_max=[study.design.name(cell) for cell in runner.at_max],
-                finished=datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds"),
-                seconds=round(time.perf_counter() - began, 2),
-            )
-            finish(folder)
-            results = Results(out)
+                if not shard or folder.manifest.fingerprint != study.fingerprint:
+                    _mark_unfinished(folder, study)
+                if shard:
+                    return Run(None, runner.computed, 0, files.damaged)
+                _write_tables(folder, files, runner)
+                _mark_finished(folder, runner, time.perf_counter() - began)
+                finish(folder)
+                results = Results(out)
     except OSError as error:
         raise RunError(f"cannot write to {out}: {error.strerror or error}. Finished parts are kept") from None
-    return Run(results, runner.computed, int(runner.ledger.goals.sum(dtype=object)) - runner.computed, store.damaged)
+    wanted = int(runner.finished.goals.sum(dtype=object))
+    return Run(results, runner.computed, wanted - runner.computed, files.damaged)
+
+
+def rehearse_here(study: Study) -> None:
+    """Raises InputError if a user's steps would be refused before a run."""
+    if any(study.runs_users_code):
+        with remembering_signals():
+            (found,) = ThisProcess(study).run(rehearsal.rehearse, [rehearsal.request_for(study)])
+        rehearsal.accept(study, found)
 
 
 def summary_in_memory(study: Study) -> pl.DataFrame:
     """The summary of a small study, computed in this process and stored nowhere."""
-    count, planner = study.settings.replicates, Planner(study)
-    ledger = Ledger(np.full(study.series_count, count), count, study.program.block_size)
-    for task in planner.tasks(Gaps(*ledger.missing()), 1):
-        ledger.add(run_pieces(study.program, task, math.inf).parts)
-    return Totals(study, ledger.totals(), ledger.goals).summary()
+    runner = Runner(study, ThisProcess(study))
+    with remembering_signals():
+        runner.run()
+    return summary_table(study, runner.totals())
 
 
-def clean(out: Path) -> tuple[int, int]:
-    """Remove parts that neither the latest run nor the latest run of the unchanged spec would use."""
-    folder = Folder(out)
-    if read_manifest(out) is None or not (out / KEYS).exists():
-        raise InputError(f"{out} is not a results folder, or nothing says which parts belong: run its spec first")
-    with folder.locked():
-        belongs = pl.any_horizontal(
-            pl.col("cell").is_in(pl.Series(keys["cells"], dtype=pl.String).implode())
-            & pl.col("estimator").is_in(pl.Series(keys["estimators"], dtype=pl.String).implode())
-            for keys in json.loads((out / KEYS).read_bytes()).values()
-        )
-        for path in out.rglob(f".*{TEMPORARY_SUFFIX}"):
-            if time.time() - path.stat().st_mtime > _SECONDS_UNTIL_ABANDONED:
-                path.unlink(missing_ok=True)
-        return remove_parts(folder.parts, belongs, lambda path: bool(re.fullmatch("[0-9a-f]{32}", path.stem)))
+class _FolderStorage(PartFiles):
+    """The folder is not touched until the study has been accepted."""
+
+    def __init__(self, folder: Folder, study: Study, fresh: bool) -> None:
+        super().__init__(folder.parts, study)
+        self._results_folder, self._fresh = folder, fresh
+
+    def read(self) -> Iterator[Parts]:
+        return iter(()) if self._fresh else super().read()
+
+    def begin(self) -> None:
+        folder = self._results_folder
+        folder.claim()
+        with folder.locked():
+            _mark_unfinished(folder, self._study)
+            if self._fresh:
+                cleaning.forget_parts(folder, self._study)
 
 
-def _begin(folder: Folder, study: Study) -> None:
-    """Say that the run is unfinished, and only then take away the outputs of an earlier one."""
-    folder.manifest = _description(study) | {"files": folder.manifest["files"]}
-    folder.update()
-    folder.remove("")
-    keys = {"cells": study.cell_keys, "estimators": study.estimator_keys}
+def _open_pool(study: Study, workers: int, scheduler: str | None) -> contextlib.AbstractContextManager[Pool]:
+    if scheduler is None:
+        return local_pool(study, workers)
     try:
-        known = json.loads((folder.path / KEYS).read_bytes())
-    except (FileNotFoundError, ValueError):
-        known = {}
-    write_atomically(folder.path / KEYS, json.dumps(known | {"changed" if study.changed else "spec": keys}).encode())
+        from rhosim.engine.run.dask import dask_pool
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install rhosim with its extra `cluster`") from None
+    return dask_pool(study, scheduler)
 
 
-def _description(study: Study) -> dict[str, Any]:
-    settings = study.settings
-    return {
-        "name": study.name,
-        "complete": False,
-        "spec": study.spec | {key: getattr(settings, key) for key in _RESOLVED_KEYS},
-        "defaults": json.loads(json.dumps(study.design.defaults, default=repr)),
-        "cells": len(study.design),
-        "columns": [name for factor in study.design.factors for name in factor.columns()],
-        "factors": [factor.name for factor in study.design.factors if len(factor.levels) > 1],
-        "estimators": {e.label: {"use": e.step.name, **e.described_options} for e in study.program.estimators},
-        "versions": {"python": platform.python_version(), **versions("rhosim", *NUMERICAL_LIBRARIES)},
-        "code": code_digest(),
-        "fingerprint": study.fingerprint,
-        "inputs": study.inputs_digest if study.is_replayable else None,
-        "plugins": {name: source._asdict() for name, source in study.bundle.sources.items()},
-    }
+def _mark_unfinished(folder: Folder, study: Study) -> None:
+    """Say so first, and only then take away the outputs of an earlier run."""
+    folder.manifest = manifest_of(study).model_copy(update={"files": folder.manifest.files})
+    folder.save()
+    folder.remove("")
+    cleaning.record_run(folder, study)
 
 
-def _write_tables(folder: Folder, store: Store, runner: Runner) -> None:
-    totals = runner.totals()
-    tables = {"summary": totals.summary(), "contrasts": totals.contrasts(), "failures": totals.failures()}
-    if runner.study.program.keep_replicates and runner.study.series_count:
-        tables["summary"] = replicates.export(store, totals, tables["summary"], folder)
+def _write_tables(folder: Folder, files: PartFiles, runner: Runner) -> None:
+    study, totals = runner.study, runner.totals()
+    summary = summary_table(study, totals)
+    if study.program.keep_replicates and len(study.series):
+        summary = replicates.export(study, files, totals, summary, folder)
+    tables = {"summary": summary, "contrasts": contrast_table(study, totals), "failures": failure_table(study, totals)}
     for name, table in tables.items():
         with folder.writing(f"{name}.parquet") as path, path.open("wb") as file:
             table.write_parquet(file)
+
+
+def _mark_finished(folder: Folder, runner: Runner, seconds: float) -> None:
+    manifest = folder.manifest
+    manifest.complete = True
+    manifest.at_max = [runner.study.design.name(cell) for cell in runner.at_max]
+    manifest.finished = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
+    manifest.seconds = round(seconds, 2)
+    folder.save()

@@ -1,132 +1,201 @@
 """Computing the parts of a study that are missing."""
 
 import contextlib
+import functools
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Generator, Iterable, Sequence
+from typing import Protocol
 
 import numpy as np
 
 from rhosim.engine.errors import RunError
-from rhosim.engine.measures.finished import Ledger
-from rhosim.engine.measures.parts import next_boundary
-from rhosim.engine.output.part_files import Store
-from rhosim.engine.output.summary import Totals
-from rhosim.engine.run.chunking import Gaps, Planner
-from rhosim.engine.run.pools import Pool
+from rhosim.engine.interruptions import stop_if_interrupted
+from rhosim.engine.measures.finished import FinishedParts, Gaps
+from rhosim.engine.measures.kept import KeptBlock
+from rhosim.engine.measures.parts import Parts, next_boundary
+from rhosim.engine.measures.totals import Totals
+from rhosim.engine.measures.tracks import ANY_ESTIMAND, Kind
+from rhosim.engine.run import rehearsal
+from rhosim.engine.run.chunking import Chunker
+from rhosim.engine.run.pools import DEATHS, Pool, ThisProcess, WorkersDied
 from rhosim.engine.run.precision import first_goal, imprecise_cells
 from rhosim.engine.run.shards import Shard, share
-from rhosim.engine.run.worker import Job, Piece, run_pieces
+from rhosim.engine.run.worker import CellWork, Piece, Task, TaskResult, run_task
 from rhosim.engine.spec.study import Study
+from rhosim.engine.steps.forms.gathering import refuse_too_many_estimands
+from rhosim.estimators.jit import Integers
 
 Progress = Callable[[int, int], None]  # replicates of series computed so far, and all those known to be needed
 SECONDS_WORTH_WORKERS = 0.7
 _FIRST_CELLS_TRIED = 8
+_MOST_PLACES_NAMED = 5
+
+
+class Storage(Protocol):
+    """Where parts are kept between runs. `begin` is called once the study is accepted, before any is added."""
+
+    def read(self) -> Iterable[Parts]: ...
+    def begin(self) -> None: ...
+    def add(self, parts: Parts, kept: Sequence[KeptBlock]) -> None: ...
+    def flush(self) -> None: ...
 
 
 class Runner:
     """`computed` counts the new replicates of all series, and `at_max` lists the cells that stayed imprecise."""
 
-    def __init__(self, study: Study, store: Store, pool: Pool, shard: Shard | None, progress: Progress) -> None:
-        self.study, self._store, self._pool, self._progress = study, store, pool, progress
-        self.computed, self._needed = 0, 0
+    def __init__(
+        self,
+        study: Study,
+        pool: Pool,
+        storage: Storage | None = None,
+        shard: Shard | None = None,
+        progress: Progress = lambda done, needed: None,
+    ) -> None:
+        self.study, self._pool, self._storage, self._progress = study, pool, storage, progress
+        self.computed = self._needed = 0
         self.at_max: list[int] = []
-        most, size = study.settings.replicates, study.program.block_size
-        goal = first_goal(most, size) if study.settings.until else most
-        self.ledger = Ledger(np.full(study.series_count, goal), most, size)
-        self._share = share(study, shard or Shard(1, 1)) if shard else None
-        self._planner = Planner(study)
-        self._needs_opening = not (study.has_users_code or pool.is_remote)
+        size = study.program.block_size
+        goals = np.full(len(study.series), first_goal(study.settings, size))
+        self.finished = FinishedParts(goals, study.settings.replicates, size)
+        self._share = share(study, shard) if shard else None
+        self._chunker = Chunker(study)
+        self._has_users_code = any(study.runs_users_code)
+        self._has_begun = False
+        self._reseeded: list[str] = []
+        self._estimands: set[str] = set()
+        # A study that is over before workers could start is not worth them.
+        self._opening = None if self._has_users_code or pool.is_remote or pool.workers == 1 else ThisProcess(study)
 
     def run(self) -> None:
         try:
-            for parts in self._store.read():
-                self.ledger.add(parts)
-            if self.study.has_users_code:
+            for parts in self._storage.read() if self._storage else ():
+                self._take(parts)
+            if self._has_users_code:
                 self._stop_if_one_always_fails()
             self._fill(self._gaps)
             if self.study.settings.until:
                 self._refine()
         finally:
-            self._store.flush()
+            if self._storage:
+                self._storage.flush()
 
     def totals(self) -> Totals:
-        return Totals(self.study, self.ledger.totals(), self.ledger.goals)
+        study = self.study
+        return Totals(self.finished.merged(), self.finished.goals, study.series, study.program.model.default_estimand)
 
     def _gaps(self) -> Gaps:
-        gaps = Gaps(*self.ledger.missing())
+        gaps = self.finished.missing()
         if self._share:
-            gaps = gaps.within(*(ends[gaps.series // len(self.study.labels)] for ends in self._share))
+            gaps = gaps.within(*(ends[self.study.series.cell(gaps.series)] for ends in self._share))
         self._needed = self.computed + gaps.replicates
         return gaps
 
     def _fill(self, find_gaps: Callable[[], Gaps]) -> None:
         """A task that overruns stops short, so it may take several passes."""
         while len((gaps := find_gaps()).series):
-            opening = self._needs_opening
-            pool = Pool(self.study, 1) if opening else self._pool
-            if opening and not self.computed:
-                run_pieces(self.study.program, [self._first_replicate(gaps)], 0.0)  # compile before workers start
+            self._begin(gaps)
+            pool = self._opening or self._pool
             self._progress(self.computed, self._needed)
             began, before = time.perf_counter(), self.computed
-            with contextlib.closing(pool.run(self._planner.tasks(gaps, pool.workers))) as reports:  # type: ignore[type-var]
-                for report in reports:
-                    self._store.add(report.parts)
-                    self.ledger.add(report.parts)
-                    self._planner.learn(report)
-                    self.computed += report.replicates
-                    self._progress(self.computed, self._needed)
-                    # A study that is over before workers could start is not worth them.
-                    spent = time.perf_counter() - began
-                    if opening and spent * gaps.replicates / (self.computed - before) > SECONDS_WORTH_WORKERS:
-                        self._needs_opening = False
+            with contextlib.closing(self._results(pool, self._chunker.tasks(gaps, pool.workers))) as results:
+                for result in results:
+                    self._accept(result)
+                    seconds_in_all = (time.perf_counter() - began) * gaps.replicates / (self.computed - before)
+                    if self._opening and seconds_in_all > SECONDS_WORTH_WORKERS:
+                        self._opening = None
                         break
 
-    def _first_replicate(self, gaps: Gaps) -> Piece:
-        study, count = self.study, len(self.study.labels)
-        cell = int(gaps.series[0]) // count
-        job = Job(cell, study.design.parameters(cell), tuple(range(count)))
-        return Piece(study.groups[cell], [job], range(1))
+    def _begin(self, gaps: Gaps) -> None:
+        if self._has_begun:
+            return
+        self._has_begun = True
+        if self._has_users_code:
+            with contextlib.suppress(WorkersDied):  # the run itself will tell on which replicates
+                (found,) = self._pool.run(rehearsal.rehearse, [rehearsal.request_for(self.study)], retries=False)
+                rehearsal.accept(self.study, found)
+                self._reseeded = found.reseeded
+        if self._storage:
+            self._storage.begin()
+        if self._opening:  # compile before workers start
+            everyone = range(len(self.study.labels))
+            self._first_replicate(self._opening, int(self.study.series.cell(gaps.series[0])), everyone)
+
+    def _results(self, pool: Pool, tasks: Iterable[list[Piece]]) -> Generator[TaskResult, None, None]:
+        try:
+            yield from pool.run(run_task, (Task(pieces, self._reseeded) for pieces in tasks))
+        except WorkersDied as error:
+            assert isinstance(error.request, Task)
+            places = [
+                f"cell {self.study.design.name(work.cell) or 1}, replicates {replicates[0]} to {replicates[-1]}"
+                for _, cells, replicates in error.request.pieces
+                for work in cells
+            ]
+            if len(places) > _MOST_PLACES_NAMED:
+                places[_MOST_PLACES_NAMED:] = [f"and {len(places) - _MOST_PLACES_NAMED:,} more"]
+            cause = f"a worker died {DEATHS} times or more, by a crash or for lack of memory"
+            raise RunError(f"{cause}, on this task: {'; '.join(places)}") from None
+
+    def _accept(self, result: TaskResult) -> None:
+        stop_if_interrupted()
+        self.study.input_files.meet(result.opened)
+        self.study.input_files.check()
+        self._take(result.parts)
+        if self._storage:
+            self._storage.add(result.parts, result.kept)
+        self._chunker.learn(result)
+        self.computed += result.replicates
+        self._progress(self.computed, self._needed)
+
+    def _take(self, parts: Parts) -> None:
+        self._estimands.update(track.estimand for track in parts.tracks if track.kind != Kind.TRUTH)
+        refuse_too_many_estimands(len(self._estimands - {ANY_ESTIMAND}), "the estimators")
+        self.finished.add(parts)
+
+    def _first_replicate(self, pool: Pool, cell: int, estimators: Iterable[int]) -> TaskResult:
+        work = CellWork(cell, self.study.design.parameters(cell), tuple(estimators))
+        (result,) = self._results(pool, [[Piece(self.study.groups[cell], [work], range(1))]])
+        return result
 
     def _refine(self) -> None:
         """Raise the goals of imprecise cells, one boundary at a time, so that none depends on the workers."""
-        study, ledger = self.study, self.ledger
+        study, finished = self.study, self.finished
         imprecise = np.ones(len(study.design), dtype=bool) if self._share is None else self._share[1] > 0
-        goal = int(ledger.goals[0])
-        while (imprecise := imprecise_cells(self.totals(), imprecise)).any() and goal < ledger.limit:
-            goal = min(ledger.limit, next_boundary(goal, ledger.block_size))
-            ledger.goals[np.repeat(imprecise, len(study.labels))] = goal
+        goal = int(finished.goals[0])
+        while (imprecise := imprecise_cells(self.totals(), study.settings, imprecise)).any() and goal < finished.limit:
+            goal = min(finished.limit, next_boundary(goal, finished.block_size))
+            finished.goals[imprecise[study.series.cell(np.arange(len(study.series)))]] = goal
             self._fill(self._gaps)
         self.at_max = np.flatnonzero(imprecise).tolist()
 
     def _stop_if_one_always_fails(self) -> None:
         """Run a first block in a few cells; then in all, for estimators that have not yet succeeded."""
-        count, size = len(self.study.labels), self.study.program.block_size
-        gaps = self._gaps()
-        cells = np.unique(gaps.series // count)
-        first_end = np.full(self.study.series_count, self.ledger.limit)
-        np.minimum.at(first_end, gaps.series, gaps.start + size)
+        index, gaps = self.study.series, self._gaps()
+        cells = np.unique(index.cell(gaps.series))
+        first_end = np.full(len(index), self.finished.limit)
+        np.minimum.at(first_end, gaps.series, gaps.start + self.study.program.block_size)
         for tried in (cells[:: max(1, len(cells) // _FIRST_CELLS_TRIED)], cells):
-            if not (failing := self._never_succeeded()):
+            if not len(failing := self._never_succeeded()):
                 return
-            wanted = (tried[:, None] * count + failing).ravel()
-            ends = np.where(np.isin(np.arange(len(first_end)), wanted), first_end, 0)
-            self._fill(lambda ends=ends: (gaps := self._gaps()).within(0, ends[gaps.series]))  # type: ignore[misc]
+            wanted = index.of(tried[:, None], failing).ravel()
+            ends = np.where(np.isin(np.arange(len(index)), wanted), first_end, 0)
+            self._fill(functools.partial(self._gaps_before, ends))
         # A shard sees only some cells, so the verdict is left to the run that collects the shards.
-        whole = self._share is None or bool((self._share[1] > self._share[0]).all())
-        if whole and (failing := self._never_succeeded()):
-            raise RunError("\n".join(map(self._explain_failure, failing)))
+        sees_all = self._share is None or bool((self._share[1] > self._share[0]).all())
+        if sees_all and len(failing := self._never_succeeded()):
+            raise RunError("\n".join(map(self._explain_failure, failing.tolist())))
 
-    def _never_succeeded(self) -> list[int]:
-        parts, count = self.ledger.totals(), len(self.study.labels)
-        success = np.array([label.kind in ("estimate", "value", "test") for label in parts.labels], dtype=bool)
-        return np.setdiff1d(np.arange(count), parts.series[success[parts.label]] % count).tolist()  # type: ignore[no-any-return]
+    def _gaps_before(self, ends: Integers) -> Gaps:
+        gaps = self._gaps()
+        return gaps.within(0, ends[gaps.series])
+
+    def _never_succeeded(self) -> Integers:
+        totals = self.totals()
+        succeeded = self.study.series.estimator(totals.series[totals.successes > 0])
+        return np.setdiff1d(np.arange(len(self.study.labels)), succeeded)
 
     def _explain_failure(self, estimator: int) -> str:
-        piece = self._first_replicate(Gaps(*np.zeros((3, 1), dtype=np.int64)))
-        piece = piece._replace(jobs=[piece.jobs[0]._replace(estimators=(estimator,))])
-        (report,) = self._pool.run([[piece]])
-        reasons = (label.reason for label in report.parts.labels if label.kind == "failure")
-        cause = report.tracebacks.get(estimator) or next(reasons, "")
-        return (
-            f"the estimator '{self.study.labels[estimator]}' failed in every replicate tried, in every cell:\n{cause}"
-        )
+        result = self._first_replicate(self._pool, 0, [estimator])
+        reasons = (track.reason for track in result.parts.tracks if track.kind == Kind.FAILURE)
+        cause = result.tracebacks.get(estimator) or next(reasons, "")
+        label = self.study.labels[estimator]
+        return f"the estimator '{label}' failed in every replicate tried, in every cell:\n{cause}"

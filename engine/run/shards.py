@@ -28,13 +28,13 @@ def parse_shard(text: str) -> Shard:
 def share(study: Study, shard: Shard) -> tuple[Integers, Integers]:
     """The first replicate and the end of this shard's stretch of each cell.
 
-    Each cell's blocks are cut into as many stretches as there are shards, so all shards get the same mix of dear
+    Each cell's blocks are cut into as many stretches as there are shards, so all shards get the same mix of costly
     and cheap cells. A run to a precision cannot be cut that way: there a shard takes whole cells.
     """
     replicates, size = study.settings.replicates, study.program.block_size
     if study.settings.until:
         mine = _turns(study, study.cell_keys, shard.of) == shard.number - 1
-        return 0 * mine, replicates * mine
+        return np.zeros(len(mine), dtype=np.int64), np.where(mine, replicates, 0)
     blocks = -(-replicates // size)
     stretch = (shard.number - 1 - _turns(study, study.groups, shard.of)) % shard.of
     first, end = (np.minimum(-(-index * blocks // shard.of) * size, replicates) for index in (stretch, stretch + 1))
@@ -42,7 +42,7 @@ def share(study: Study, shard: Shard) -> tuple[Integers, Integers]:
 
 
 def _turns(study: Study, units: list[str], shards: int) -> Integers:
-    """Deal the units to the shards, back and forth, dearest first. Cost is guessed from the whole-number parameters."""
+    """Deal the units to the shards, back and forth, costliest first. Whole-number parameters hint at the cost."""
     costs: dict[str, float] = {}
     for cell, unit in enumerate(units):
         sizes = (value for value in study.design.parameters(cell).values() if type(value) is int and value > 1)

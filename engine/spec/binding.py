@@ -1,109 +1,151 @@
 """Joining a spec's estimators to its model: each argument must be data, a parameter or an option."""
 
-import inspect
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 from rhosim.engine.errors import nearest
 from rhosim.engine.spec.document import Place
 from rhosim.engine.spec.values import Checker, shown
-from rhosim.engine.steps.definitions import ENGINE_ARGUMENTS, Model, Step
-from rhosim.engine.steps.graph import Estimator
+from rhosim.engine.steps.definitions import SETTINGS, Arguments, Parameters, Step
+from rhosim.engine.steps.program import Entry, Program
+from rhosim.engine.steps.supply import Origin, Supply, Unsupplied
 
 MOST_ESTIMATORS = 1000
 
 
 @dataclass
 class Request:
-    """An entry of `estimators`, with every estimator that its name could mean, the nearest first."""
+    """An entry of `estimators` as it was written, with every estimator that its name could mean."""
 
     label: str
     place: Place
-    options: dict[str, Any]
-    candidates: list[Step]
+    options: Parameters
+    candidates: tuple[Step, ...]
 
 
-def read_requests(checker: Checker, given: Any, known: list[Step]) -> list[Request]:
-    entries: list[tuple[Any, Any, Place]] = []
-    if isinstance(given, dict):
-        entries = [(label, options, ("estimators", label)) for label, options in given.items()]
-    for index, entry in enumerate(given if isinstance(given, list) else [given] if isinstance(given, str) else []):
-        label, options = next(iter(entry.items())) if isinstance(entry, dict) and len(entry) == 1 else (entry, None)
-        entries.append((label, options, ("estimators", index)))
+class Places(NamedTuple):
+    """Where a spec has each estimator, and the factor that sets each parameter which the model does not take."""
+
+    estimators: Sequence[Place]
+    options: Mapping[str, Place]
+
+
+def read_requests(
+    checker: Checker, given: object, called: Callable[[str], tuple[Step, ...]], known: Iterable[str]
+) -> list[Request]:
+    entries = list(_entries(given))
     if not 0 < len(entries) <= MOST_ESTIMATORS:
-        checker.refuse(
-            ("estimators",), f"give from 1 to {MOST_ESTIMATORS:,} estimators, as a list of names or a mapping"
-        )
+        message = f"give from 1 to {MOST_ESTIMATORS:,} estimators, as a list of names or a mapping"
+        checker.refuse(("estimators",), message)
         return []
     requests: dict[str, Request] = {}
     for label, options, place in entries:
-        options = {"use": options} if isinstance(options, str) else {} if options is None else options
+        if isinstance(options, str):
+            options = {"use": options}
         if not isinstance(label, str) or not label:
             checker.refuse(place, f"an estimator's name is text, not {shown(label)}")
-        elif not isinstance(options, dict):
+        elif not isinstance(options, dict | None):
             checker.refuse(place, f"its options are a mapping such as {{ddof: 1}}, not {shown(options)}")
         elif label in requests:
             checker.refuse(place, f"the estimator '{label}' is repeated")
-        elif candidates := [step for step in known if step.name == options.get("use", label)]:
-            requests[label] = Request(label, place, {k: v for k, v in options.items() if k != "use"}, candidates)
         else:
-            name = options.get("use", label)
-            checker.refuse(place, f"unknown estimator {shown(name)}; {nearest(name, (step.name for step in known))}")
+            options = dict(options or {})
+            name = options.pop("use", label)
+            if candidates := called(str(name)):
+                requests[label] = Request(label, place, options, candidates)
+            else:
+                checker.refuse(place, f"unknown estimator {shown(name)}; {nearest(name, known)}")
     return list(requests.values())
 
 
-class Binder:
-    """Finds what supplies each argument, and collects the reductions needed on the way."""
+def narrow(request: Request, supply: Supply) -> None:
+    """Keep the candidate whose data one of our models has."""
+    able = [step for step in request.candidates if not supply.lacking(step, request.options)]
+    request.candidates = tuple(able) or request.candidates
 
-    def __init__(self, model: Model, reductions: Iterable[Step], parameters: Collection[str]) -> None:
-        self.model, self.parameters = model, parameters
-        self.drawn = {name: step for step in model.steps for name in step.gives}
-        self.reduced: dict[str, Step] = {}
-        self._reductions = [*model.reductions, *reductions]
 
-    def bind(self, checker: Checker, request: Request) -> Estimator:
-        lacking = [self._lacking(step, request.options) for step in request.candidates]
-        step, lacks = min(zip(request.candidates, lacking, strict=True), key=lambda pair: bool(pair[1]))
-        for name in lacks:
-            rows = self.model.rows or self.drawn
-            checker.refuse(
-                request.place,
-                f"'{step.name}' needs '{name}', which is not among the data of the model '{self.model.name}' "
-                f"({', '.join(rows)}), the design's parameters or the options given here",
+def bind(checker: Checker, request: Request, reductions: Collection[str]) -> Entry:
+    """The entry with its options checked, and the candidates that take them."""
+
+    def checked(step: Step, checker: Checker) -> Parameters:
+        allowed = [name for name in option_arguments(step) if step.is_users or name not in reductions]
+        for name in request.options.keys() - allowed:
+            checker.refuse((*request.place, name), f"unknown option; {nearest(name, allowed)}")
+        given = {name: value for name, value in request.options.items() if name in allowed}
+        return {
+            name: checker.check(given[name], step.arguments[name].annotation, (*request.place, name)) for name in given
+        }
+
+    def mistakes(step: Step) -> int:
+        checked(step, scratch := checker.scratch())
+        return len(scratch.document.problems)
+
+    candidates = request.candidates
+    if len(candidates) > 1:
+        fewest = min(map(mistakes, candidates))
+        candidates = tuple(step for step in candidates if mistakes(step) == fewest)[: 1 if fewest else None]
+    return Entry(request.label, candidates, checked(candidates[0], checker))
+
+
+def option_arguments(step: Step) -> Arguments:
+    """Those that an entry or a design could set."""
+    return {name: one for name, one in step.arguments.items() if name not in step.supplied and name not in SETTINGS}
+
+
+def reductions_for(steps: Iterable[Step], known: Mapping[str, Step]) -> dict[str, Step]:
+    """Those that could feed these steps."""
+    found = {name: known[name] for step in steps for name in step.arguments if name in known}
+    return found | reductions_for(found.values(), known) if found else {}
+
+
+def mismatches(program: Program, places: Places, supplies: Sequence[Supply]) -> Iterator[tuple[Place, str]]:
+    """What is wrong with every one of `supplies`: a user's model has one for each set of names that it returns."""
+    model = program.model
+    data = dict.fromkeys(name for supply in supplies for name in supply.data)
+    rows = ", ".join(model.rows or [name for name in data if name != "truth"])
+    used = set[str]()
+    all_can_run = True
+    for entry, place in zip(program.estimators, places.estimators, strict=True):
+        refusals = []
+        for supply in supplies:
+            try:
+                used.update(_parameters_taken(supply, supply.choose(entry.candidates, entry.options), entry))
+            except Unsupplied as error:
+                refusals.append(error)
+        if len(refusals) == len(supplies):
+            all_can_run = False
+            where = f"the data of the model '{model.name}' ({rows}), the design's parameters or the options given here"
+            yield from (
+                (place, f"'{entry.name}' needs '{name}', which is not among {where}") for name in refusals[0].lacking
             )
-        allowed = [name for name in step.arguments if name not in ENGINE_ARGUMENTS and not self._is_data(name)]
-        options = {}
-        for name, value in request.options.items():
-            if name in allowed:
-                options[name] = checker.check(value, step.arguments[name].annotation, (*request.place, name))
-            elif not lacks:
-                checker.refuse((*request.place, name), f"unknown option; {nearest(name, allowed)}")
-        return Estimator(request.label, step, options)
-
-    def used_parameters(self, estimators: Iterable[Estimator]) -> set[str]:
-        used = {name for one in estimators for name in one.step.arguments if name not in one.options}
-        return used.union(*(step.arguments for step in self.reduced.values())) - self.drawn.keys()
-
-    def _is_data(self, name: str) -> bool:
-        return name in self.drawn or name in self.reduced
-
-    def _lacking(self, step: Step, options: Collection[str], within: tuple[Step, ...] = ()) -> list[str]:
-        lacking: list[str] = []
-        for name, argument in step.arguments.items():
-            engines = name in ENGINE_ARGUMENTS and (step.block or name not in ("size", "draws"))
-            if name in options or name in self.parameters or engines or self._is_data(name):
-                continue
-            ways = [way for way in self._reductions if name in way.gives and way not in (step, *within)]
-            wants = [self._lacking(way, (), (step, *within)) for way in ways]
-            if [] in wants:
-                self.reduced[name] = ways[wants.index([])]
-            elif argument.default is argument.empty:
-                lacking += wants[0] if wants and not step.users else [name]
-        return list(dict.fromkeys(lacking))
+            yield from [] if refusals[0].lacking else [(place, str(refusals[0]))]
+        for name in entry.options:
+            if all(name in supply.data for supply in supplies):
+                yield (
+                    (*place, name),
+                    f"'{name}' is among the data of the model '{model.name}', so it cannot be an option",
+                )
+    for name, place in places.options.items():
+        if all_can_run and name not in used:
+            yield place, f"neither the model nor an estimator takes '{name}' from the design"
+    names = [*program.parameters, *data]
+    for source in model.truth.values():
+        if isinstance(source, str) and source not in names:
+            yield ("model",), f"its truth '{source}' is not a parameter; {nearest(source, names)}"
 
 
-def open_arguments(steps: Iterable[Step]) -> Mapping[str, inspect.Parameter]:
-    """The arguments that a design could set, the first step's where several share a name."""
-    found = {name: argument for step in reversed(list(steps)) for name, argument in step.arguments.items()}
-    return {name: argument for name, argument in found.items() if name not in ENGINE_ARGUMENTS}
+def _parameters_taken(supply: Supply, estimator: Step, entry: Entry) -> Iterator[str]:
+    for step in supply.steps_behind(estimator, entry.options):
+        origins = supply.origins(step, entry.options if step is estimator else ())
+        yield from (name for name, origin in origins.items() if origin is Origin.PARAMETER)
+
+
+def _entries(given: object) -> Iterator[tuple[object, object, Place]]:
+    """The label, options and place of each."""
+    if isinstance(given, dict):
+        yield from ((label, options, ("estimators", label)) for label, options in given.items())
+    elif isinstance(given, list | str):
+        for index, entry in enumerate([given] if isinstance(given, str) else given):
+            named = entry.items() if isinstance(entry, dict) and len(entry) == 1 else [(entry, None)]
+            yield from ((label, options, ("estimators", index)) for label, options in named)

@@ -31,15 +31,18 @@ class Document:
     problems: list[str] = field(default_factory=list)
 
     def complain(self, place: Place, message: str) -> None:
+        self.problems.append(self.complaint(place, message))
+
+    def complaint(self, place: Place, message: str) -> str:
         known = (self.origins[place[:n]] for n in range(len(place), 0, -1) if place[:n] in self.origins)
         path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in place).removeprefix(".")
-        self.problems.append(": ".join(filter(None, (next(known, self.source), path, message))))
+        return ": ".join(filter(None, (next(known, self.source), path, message)))
 
     def refuse_if_wrong(self) -> None:
         if self.problems:
             raise InputError(*self.problems)
 
-    def override(self, path: str, value: Any, origin: str) -> None:
+    def override(self, path: str, value: object, origin: str) -> None:
         """Set the value at a dotted path, as `--set` does."""
         place, parent = tuple(path.split(".")), self.data
         for depth, key in enumerate(place):
@@ -86,10 +89,10 @@ def _invisible_cause(content: bytes | str, line: int) -> str:
 class _Builder:
     def __init__(self, document: Document, events: Iterator[yaml.Event]) -> None:
         self.document, self.events = document, events
-        self.anchors: dict[str, tuple[Any, int]] = {}
+        self.anchors: dict[str, tuple[object, int]] = {}
         self.values = 0
 
-    def build(self, event: Any, place: Place) -> Any:
+    def build(self, event: Any, place: Place) -> object:
         origin, before = self._origin(event), self.values
         self.document.origins.setdefault(place, origin)
         alias = isinstance(event, yaml.AliasEvent)
@@ -104,7 +107,7 @@ class _Builder:
             return self._copy(self.anchors[event.anchor][0], place, origin)
         if event.tag not in (None, "!"):
             raise InputError(f"{origin}: YAML tags such as {event.tag} are not allowed in a spec")
-        value: Any
+        value: object
         if isinstance(event, yaml.ScalarEvent):
             value = event.value if event.style else _scalar(event.value)
         elif isinstance(event, yaml.SequenceStartEvent):
@@ -115,8 +118,8 @@ class _Builder:
             self.anchors[event.anchor] = value, self.values - before
         return value
 
-    def _mapping(self, place: Place) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
+    def _mapping(self, place: Place) -> dict[str, object]:
+        mapping: dict[str, object] = {}
         for key in self._children():
             if not isinstance(key, yaml.ScalarEvent):
                 raise InputError(f"{self._origin(key)}: a key must be plain text")
@@ -127,14 +130,14 @@ class _Builder:
             mapping[key.value] = self.build(next(self.events), here)
         return _merged(mapping)
 
-    def _copy(self, value: Any, place: Place, origin: str) -> Any:
+    def _copy(self, value: object, place: Place, origin: str) -> object:
         if len(place) > DEEPEST:
             raise InputError(f"{origin}: the spec is nested more than {DEEPEST} deep")
         if isinstance(value, dict):
             return {key: self._copy(item, (*place, key), origin) for key, item in value.items()}
         return [self._copy(item, (*place, 0), origin) for item in value] if isinstance(value, list) else value
 
-    def _children(self) -> Iterator[Any]:
+    def _children(self) -> Iterator[yaml.Event]:
         while not isinstance(event := next(self.events), yaml.CollectionEndEvent):
             yield event
 
@@ -142,19 +145,19 @@ class _Builder:
         return f"{self.document.source}:{event.start_mark.line + 1}"
 
 
-def _merged(mapping: dict[str, Any]) -> dict[str, Any]:
+def _merged(mapping: dict[str, object]) -> dict[str, object]:
     """With what `<<` brings in. As in YAML 1.1, its own keys come first, and then those of the earlier mappings."""
     given = mapping.get("<<")
-    others = given if isinstance(given, list) else [given]
+    others: list[Any] = given if isinstance(given, list) else [given]
     if not all(isinstance(other, dict) for other in others):
         return mapping
-    merged: dict[str, Any] = {}
+    merged: dict[str, object] = {}
     for other in others:
         merged |= {key: value for key, value in other.items() if key not in merged}
     return merged | {key: value for key, value in mapping.items() if key != "<<"}
 
 
-def _scalar(text: str) -> Any:
+def _scalar(text: str) -> object:
     if text.lower() in _WORDS:
         return _WORDS[text.lower()]
     number = text.replace("−", "-")  # the minus sign of a value pasted from a paper

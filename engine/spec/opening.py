@@ -10,24 +10,27 @@ from typing import Any
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
 from rhosim.engine.plugins.bundle import Bundle
-from rhosim.engine.plugins.decorators import MARK
-from rhosim.engine.plugins.loading import Definitions
+from rhosim.engine.plugins.decorators import Definitions, definition_of
 from rhosim.engine.spec.document import DEEPEST, MOST_BYTES, Document, Place, parse
-from rhosim.engine.steps.definitions import Model, Step
+from rhosim.engine.steps.definitions import Model, Parameters, Step
 
 
 @dataclass
 class Spec:
-    """`functions` are those that a Python mapping held. `bundle` stands in for the plugin files, if it is known."""
+    """`functions` are those that a Python mapping held.
+
+    A stored spec has its `bundle` in place of the plugin files, and absolute paths with their `file_names` as written.
+    """
 
     name: str
     document: Document
     folder: Path
     functions: Definitions = field(default_factory=Definitions)
     bundle: Bundle | None = None
+    file_names: Mapping[str, str] = field(default_factory=dict)
     changed: list[Place] = field(default_factory=list)
 
-    def set(self, path: str, value: Any, origin: str) -> None:
+    def set(self, path: str, value: object, origin: str) -> None:
         self.document.override(path, _plain(value, self.functions), origin)
         self.changed.append(tuple(path.split(".")))
 
@@ -44,10 +47,10 @@ class Spec:
         typed = any(place[: len(changed)] == changed for changed in self.changed)
         return ((Path() if typed else self.folder) / os.path.expanduser(name)).absolute()  # noqa: PTH111
 
-    def with_absolute_paths(self, paths: Mapping[Place, Path]) -> Any:
-        data = copy.deepcopy(self.document.data)
+    def with_absolute_paths(self, paths: Mapping[Place, Path]) -> Parameters:
+        data: Parameters = copy.deepcopy(self.document.data)
         for place, path in paths.items():
-            parent = data
+            parent: Any = data
             for step in place[:-1]:
                 parent = parent[step]
             parent[place[-1]] = str(path)
@@ -58,7 +61,7 @@ def from_file(path: Path) -> Spec:
     return Spec(path.stem, parse(read_bytes(path, MOST_BYTES), str(path)), path.parent)
 
 
-def from_mapping(mapping: Mapping[str, Any], name: str | None = None) -> Spec:
+def from_mapping(mapping: Mapping[str, object], name: str | None = None) -> Spec:
     functions = Definitions()
     data = _plain(mapping, functions)
     model = data.get("model")
@@ -66,15 +69,15 @@ def from_mapping(mapping: Mapping[str, Any], name: str | None = None) -> Spec:
     return Spec(name or default, Document("spec", data), Path(), functions)
 
 
-def _plain(value: Any, functions: Definitions, depth: int = 0) -> Any:
+def _plain(value: object, functions: Definitions, depth: int = 0) -> Any:
     """What YAML would have given. A marked function becomes its name."""
     if depth > DEEPEST:
         raise InputError(f"the spec is nested more than {DEEPEST} deep")
-    if isinstance(definition := getattr(value, MARK, None), Model):
+    if isinstance(definition := definition_of(value), Model):
         functions.models[definition.name] = definition
         return definition.name
     if isinstance(definition, Step):
-        if functions.estimators.setdefault(definition.name, definition) is not definition:
+        if functions.estimators.setdefault(definition.name, definition).function is not definition.function:
             raise InputError(f"two different estimators are both called '{definition.name}'; rename one function")
         return definition.name
     if isinstance(value, Mapping):

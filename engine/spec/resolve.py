@@ -1,83 +1,68 @@
-"""From a spec to a study. Every mistake that can be found is found before any work."""
+"""From a spec to a study. Every mistake that can be found without running a user's steps is found here."""
 
-import contextlib
-from collections.abc import Iterator
-from pathlib import Path
-from typing import Any
+import inspect
+import sys
+from collections.abc import Callable, Iterator, Mapping
 
 import numpy as np
 
 from rhosim.engine.errors import InputError, nearest
-from rhosim.engine.measures.formulas import CONTRAST_MEASURES
-from rhosim.engine.plugins import decorators
+from rhosim.engine.measures.table import CONTRAST_MEASURES
+from rhosim.engine.plugins import opened
 from rhosim.engine.plugins.bundle import Bundle, read_bundle
-from rhosim.engine.plugins.inputs import files_read, input_digests
-from rhosim.engine.plugins.loading import Definitions, load
-from rhosim.engine.plugins.probe import probed
-from rhosim.engine.spec.binding import Binder, Request, open_arguments, read_requests
+from rhosim.engine.plugins.decorators import Definition, Definitions, collecting, step_of
+from rhosim.engine.plugins.inputs import InputFiles
+from rhosim.engine.plugins.loading import load
+from rhosim.engine.spec import binding
+from rhosim.engine.spec.binding import Places, Request
 from rhosim.engine.spec.design import Design, exclude, read_design
 from rhosim.engine.spec.opening import Spec
 from rhosim.engine.spec.settings import Settings, read_settings
 from rhosim.engine.spec.study import Study
+from rhosim.engine.spec.trying import BAD_TRUTH, MOST_TRIES, TrialCell, try_model
 from rhosim.engine.spec.values import BAD, Checker
-from rhosim.engine.steps.definitions import Model, Registry, Step
-from rhosim.engine.steps.graph import Cell, Graph, Program, usable
+from rhosim.engine.steps.arguments import with_paths
+from rhosim.engine.steps.definitions import Model, Parameters, Step
+from rhosim.engine.steps.forms.guards import sheltered
+from rhosim.engine.steps.program import Program
+from rhosim.engine.steps.registry import Registry
+from rhosim.engine.steps.supply import Supply
+from rhosim.estimators.kernel_cache import PACKAGE_ROOT
 
 MOST_SERIES = 5_000_000  # cells times estimators
-_PROBES = 200
+FigureCheck = Callable[[Checker, Settings, list[str], list[str]], None]  # the last are the columns and the labels
 _NO_MODEL = Model("", lambda: None)
 
 
-def resolve(spec: Spec, registry: Registry) -> Study:
+def resolve(spec: Spec, registry: Registry, check_figures: FigureCheck | None = None) -> Study:
     checker = Checker(spec.document, spec.locate)
+    checker.names_as_written |= spec.file_names
     settings = read_settings(checker)
-    with files_read() if settings.plugins else contextlib.nullcontext(set[Path]()) as opened:
-        bundle, plugins = _load_plugins(checker, spec, settings)
-        own = Definitions(plugins.models | spec.functions.models, plugins.estimators | spec.functions.estimators)
-    model = _find_model(checker, settings, own, registry)
-    requests = _find_estimators(checker, settings, model, own, registry) if model is not _NO_MODEL else []
-    reductions = [step for known in registry.models.values() for step in known.reductions]
-    options = open_arguments(step for request in requests for step in request.candidates)
-    if model is _NO_MODEL:
-        design = Design([], {}, np.empty((0, 0), dtype=np.int64))
-    else:
-        design = read_design(checker, settings.design, model.arguments, options, model.name)
+    bundle, plugins = _load_plugins(checker, spec, settings)
+    yours = _session_definitions(spec, registry) | plugins | spec.functions
+    model = _find_model(checker, settings, registry.models | yours.models)
+    requests: list[Request] = []
+    design = Design([], {}, np.empty((0, 0), dtype=np.int64))
+    if model is not _NO_MODEL:
+        requests = _find_estimators(checker, settings, model, yours.estimators, registry)
+        design = read_design(checker, settings.design, model.arguments, _takers(requests), model.name)
         exclude(checker, design, settings.exclude)
-    sound = not any(value is BAD for factor in design.factors for level in factor.levels for value in level.values())
-    if len(design) and sound and model.arguments.keys() <= design.parameters(0).keys():
-        with files_read() if model.users else contextlib.nullcontext(set[Path]()) as also_opened:
-            model = _try_model(checker, model, design)
-        opened |= also_opened
-    binder = Binder(model, reductions, {*model.arguments, *(name for f in design.factors for name in f.parameters)})
-    estimators = tuple(binder.bind(checker, request) for request in requests if binder.drawn)
+    program = _program(checker, settings, model, design, requests, registry)
+    setters = {name: factor.name for factor in design.factors for name in factor.parameters}
+    options = {name: ("design", setters[name]) for name in setters.keys() & _takers(requests) - model.arguments.keys()}
+    places = Places([request.place for request in requests], options)
     labels = [request.label for request in requests]
-    program = Program(
-        binder.drawn,
-        binder.reduced,
-        model.truth,
-        estimators,
-        labels.index(settings.baseline) if settings.baseline in labels else None,
-        model.block_size,
-        settings.level,
-        settings.null_value,
-        settings.keep_replicates,
-        checker.files,
-    )
-    if not spec.document.problems and len(design):
-        _check_parameters_are_used(checker, design, {*model.arguments, *binder.used_parameters(estimators)})
-        _check_truth(checker, program, design)
     if model is not _NO_MODEL:
         _check_references(checker, settings, design, labels)
-    for index, entry in enumerate(settings.figures or []):
-        try:
-            registry.check_figure(entry, [name for f in design.factors for name in f.columns()], labels, settings)
-        except InputError as error:
-            for problem in error.problems:
-                checker.refuse(("figures", index), problem)
+    if check_figures:
+        check_figures(checker, settings, design.columns, labels)
+    _check_against_the_model(checker, program, design, places)
     spec.document.refuse_if_wrong()
-    inputs = input_digests(bundle, opened, _argument_values(design, program)) if bundle.sources else []
+    inputs = InputFiles(bundle, _argument_values(design, program))
+    if bundle.sources:
+        inputs.meet(opened.log.so_far())
     plain = spec.with_absolute_paths(checker.paths)
-    return Study(spec.name, plain, bool(spec.changed), settings, design, model, program, bundle, inputs)
+    return Study(spec, plain, checker.names_as_written, settings, design, program, places, bundle, inputs)
 
 
 def _load_plugins(checker: Checker, spec: Spec, settings: Settings) -> tuple[Bundle, Definitions]:
@@ -92,8 +77,24 @@ def _load_plugins(checker: Checker, spec: Spec, settings: Settings) -> tuple[Bun
         raise InputError(*checker.document.problems) from None
 
 
-def _find_model(checker: Checker, settings: Settings, own: Definitions, registry: Registry) -> Model:
-    models = {**decorators.session_models, **registry.models, **own.models}
+def _session_definitions(spec: Spec, registry: Registry) -> Definitions:
+    """Those of a notebook or script. One takes a built-in name only while that name is its own at the top level."""
+    if spec.folder == PACKAGE_ROOT / "configs":
+        return Definitions()
+
+    def visible(definitions: dict[str, Definition], is_built_in: Callable[[str], object]) -> dict[str, Definition]:
+        top_level = vars(sys.modules["__main__"])
+        return {
+            name: definition
+            for name, definition in definitions.items()
+            if not is_built_in(name) or top_level.get(name) is step_of(definition).function
+        }
+
+    session = collecting[0].as_their_modules_have_them()
+    return Definitions(visible(session.models, registry.models.get), visible(session.estimators, registry.called))
+
+
+def _find_model(checker: Checker, settings: Settings, models: Mapping[str, Model]) -> Model:
     if settings.model in models:
         return models[settings.model]
     if settings.model:
@@ -104,74 +105,104 @@ def _find_model(checker: Checker, settings: Settings, own: Definitions, registry
 
 
 def _find_estimators(
-    checker: Checker, settings: Settings, model: Model, own: Definitions, registry: Registry
+    checker: Checker, settings: Settings, model: Model, yours: Mapping[str, Step], registry: Registry
 ) -> list[Request]:
-    others = [step for known in registry.models.values() if known is not model for step in known.estimators]
-    users: dict[str, Step] = decorators.session_estimators | own.estimators
-    requests = read_requests(checker, settings.estimators, [*model.estimators, *users.values(), *others])
-    for request in requests:
-        first = request.candidates[0]
-        if first.users or first in model.estimators:
-            request.candidates = [first]
-        if first in model.estimators and first.name in own.estimators:
-            message = f"'{first.name}' is both yours and an estimator of the model '{model.name}'; rename yours"
-            checker.refuse(request.place, message)
+    def called(name: str) -> tuple[Step, ...]:
+        return (yours[name],) if name in yours else registry.called(name)
+
+    known = [*yours, *(step.name for step in registry.estimators.values())]
+    requests = binding.read_requests(checker, settings.estimators, called, known)
+    if not model.users_step:
+        supply = Supply(model.drawn, model.arguments, registry.reductions)
+        for request in requests:
+            binding.narrow(request, supply)
     return requests
 
 
-def _try_model(checker: Checker, model: Model, design: Design) -> Model:
-    def cell(index: int) -> Cell:
-        parameters = design.parameters(index)
-        return {name: usable(parameters[name], checker.files) for name in model.arguments}
-
-    if model.users:
-        try:
-            return probed(model, map(cell, np.linspace(0, len(design) - 1, _PROBES).round().astype(int)))
-        except ValueError as error:
-            checker.refuse(("model",), str(error))
-    mistakes: dict[str, int] = {}
-    for index in range(len(design)) if model.check else ():
-        try:
-            model.check(model.parameters(**cell(index)))  # type: ignore[misc]
-        except ValueError as error:
-            if mistakes.setdefault(str(error), index) == index:
-                checker.refuse(("design",), f"{error} (cell {design.name(index) or 1})")
-    return model
+def _takers(requests: list[Request]) -> dict[str, list[inspect.Parameter]]:
+    """The estimators' arguments that a design could set. Of an entry's candidates, the first that has one speaks."""
+    takers: dict[str, list[inspect.Parameter]] = {}
+    for request in requests:
+        own = {name: one for step in request.candidates[::-1] for name, one in binding.option_arguments(step).items()}
+        for name in own.keys() - request.options:
+            takers.setdefault(name, []).append(own[name])
+    return takers
 
 
-def _check_parameters_are_used(checker: Checker, design: Design, used: set[str]) -> None:
-    for factor in design.factors:
-        for name in set(factor.parameters) - used:
-            checker.refuse(
-                ("design", factor.name), f"neither the model nor an estimator takes '{name}' from the design"
-            )
+def _program(
+    checker: Checker, settings: Settings, model: Model, design: Design, requests: list[Request], registry: Registry
+) -> Program:
+    entries = tuple(binding.bind(checker, request, registry.reductions) for request in requests)
+    labels = [entry.label for entry in entries]
+    return Program(
+        model,
+        entries,
+        binding.reductions_for((step for entry in entries for step in entry.candidates), registry.reductions),
+        frozenset({*model.arguments, *(name for factor in design.factors for name in factor.parameters)}),
+        labels.index(settings.baseline) if settings.baseline in labels else None,
+        settings.level,
+        settings.null_value,
+        settings.keep_replicates,
+        checker.files,
+    )
 
 
-def _check_truth(checker: Checker, program: Program, design: Design) -> None:
-    names = [*design.parameters(0), *program.drawn]
-    for source in program.truth.values():
-        if isinstance(source, str) and source not in names:
-            checker.refuse(("model",), f"its truth '{source}' is not a parameter; {nearest(source, names)}")
-            return
+def _check_against_the_model(checker: Checker, program: Program, design: Design, places: Places) -> None:
+    model = program.model
+    if not model.users_step:
+        for place, message in binding.mismatches(program, places, [program.supply()]):
+            checker.refuse(place, message)
+    has_bad_level = any(
+        value is BAD for factor in design.factors for level in factor.levels for value in level.values()
+    )
+    if not len(design) or has_bad_level or not model.arguments.keys() <= design.parameters(0).keys():
+        return
+    if not model.users_step:
+        _check_each_cell(checker, program, design)
+        return
     try:
-        for position, factor in enumerate(design.factors):
-            if any(source in factor.parameters for source in program.truth.values()):
-                for cell in np.unique(design.cells[:, position], return_index=True)[1].tolist():
-                    Graph(program, "").truth(design.parameters(cell))
-        Graph(program, "").truth(design.parameters(0))
+        for cell in design.covering_cells(len(design)):
+            program.constant_truths(design.parameters(cell))
     except (TypeError, ValueError):
-        checker.refuse(("model",), "its truth must be a number, or a mapping from estimands to numbers")
+        checker.refuse(("model",), BAD_TRUTH)
+        return
+    if checker.document.problems:  # so that all mistakes are given at once; otherwise this waits for the rehearsal
+        cells = [TrialCell("", design.parameters(cell)) for cell in design.covering_cells(MOST_TRIES)]
+        with sheltered():
+            for place, message in try_model(program, places, cells).problems:
+                checker.refuse(place, message)
+
+
+def _check_each_cell(checker: Checker, program: Program, design: Design) -> None:
+    """By the model's own check, and by those of the steps that these estimators need."""
+    model, supply = program.model, program.supply()
+    needed = (step for entry in program.estimators for step in supply.steps_behind(entry.candidates[0], entry.options))
+    checks = [step.check for step in dict.fromkeys(needed) if step.check]
+
+    def check_model(cell: Parameters) -> None:
+        assert model.check
+        model.check(model.parameters(**{name: with_paths(cell[name], checker.files) for name in model.arguments}))
+
+    if model.check:
+        checks.append(check_model)
+    mistakes: dict[str, int] = {}
+    for cell in range(len(design)) if checks else ():
+        try:
+            for check in checks:
+                check(design.parameters(cell))
+        except ValueError as error:
+            if mistakes.setdefault(str(error), cell) == cell:
+                checker.refuse(("design",), f"{error} (cell {design.name(cell) or 1})")
 
 
 def _check_references(checker: Checker, settings: Settings, design: Design, labels: list[str]) -> None:
     if settings.baseline and labels and settings.baseline not in labels:
-        checker.refuse(
-            ("baseline",), f"'{settings.baseline}' is not in `estimators`; {nearest(settings.baseline, labels)}"
-        )
+        message = f"'{settings.baseline}' is not in `estimators`; {nearest(settings.baseline, labels)}"
+        checker.refuse(("baseline",), message)
     for target in settings.until:
         if target.removesuffix("_mcse") in CONTRAST_MEASURES and not settings.baseline:
             checker.refuse(("replicates", "until", target), "a contrast needs a `baseline`")
-    known = [*(name for factor in design.factors for name in factor.columns()), *design.defaults]
+    known = [*design.columns, *design.defaults]
     for index, name in enumerate(settings.common_draws):
         if name not in known:
             checker.refuse(("common_draws", index), f"'{name}' is not in the design; {nearest(name, known)}")
@@ -179,9 +210,8 @@ def _check_references(checker: Checker, settings: Settings, design: Design, labe
         checker.refuse(("design",), f"its cells times its estimators are over the limit of {MOST_SERIES:,}")
 
 
-def _argument_values(design: Design, program: Program) -> Iterator[Any]:
-    defaults = (
-        {name: a.default for name, a in one.step.arguments.items()} | {**one.options} for one in program.estimators
-    )
-    for named in (*(level for factor in design.factors for level in factor.levels), design.defaults, *defaults):
-        yield from named.values()
+def _argument_values(design: Design, program: Program) -> Iterator[object]:
+    for factor in design.factors:
+        for level in factor.levels:
+            yield from level.values()
+    yield from program.fixed_values()

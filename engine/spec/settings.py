@@ -2,16 +2,18 @@
 
 import dataclasses
 from dataclasses import dataclass, field
-from typing import Annotated, Any
+from typing import Annotated
 
 from annotated_types import Ge, Gt, Le, Lt
 from pydantic import AllowInfNan
 
 from rhosim.engine.errors import nearest
-from rhosim.engine.measures.formulas import MCSE_COLUMNS
+from rhosim.engine.measures.table import TARGETS
 from rhosim.engine.spec.values import BAD, Checker
+from rhosim.engine.steps.definitions import Parameters
 
 MOST_REPLICATES = 10**12
+USUAL_FEWEST = 10_000
 Count = Annotated[int, Ge(1), Le(MOST_REPLICATES)]
 Finite = Annotated[float, AllowInfNan(False)]
 
@@ -22,17 +24,18 @@ class Settings:
     model: str = ""
     seed: Annotated[int, Ge(0)] = 0
     replicates: Count = 1000
-    design: dict[str, Any] = field(default_factory=dict)
-    exclude: list[dict[str, Any]] = field(default_factory=list)
+    design: Parameters = field(default_factory=dict)
+    exclude: list[Parameters] = field(default_factory=list)
     common_draws: list[str] = field(default_factory=list)
-    estimators: Any = None
+    estimators: object = None
     baseline: str = ""
     level: Annotated[float, Gt(0), Lt(1)] = 0.95
     null_value: Finite = 0.0
     keep_replicates: bool = False
     plugins: list[str] = field(default_factory=list)
-    figures: list[Any] | None = None
+    figures: list[object] | None = None
     until: dict[str, float] = field(default_factory=dict, init=False)
+    fewest: int = field(default=USUAL_FEWEST, init=False)  # `min`, in a run to a precision
 
 
 def read_settings(checker: Checker) -> Settings:
@@ -57,16 +60,20 @@ def read_settings(checker: Checker) -> Settings:
     return settings
 
 
-def _read_precision(checker: Checker, given: dict[str, Any], settings: Settings) -> None:
-    for key in given.keys() - {"until", "max"}:
-        checker.refuse(("replicates", key), f"unknown key; {nearest(key, ['until', 'max'])}")
+def _read_precision(checker: Checker, given: Parameters, settings: Settings) -> None:
+    for key in given.keys() - {"until", "min", "max"}:
+        checker.refuse(("replicates", key), f"unknown key; {nearest(key, ['until', 'min', 'max'])}")
     if not (isinstance(given.get("until"), dict) and given["until"] and "max" in given):
         checker.refuse(("replicates",), "must be a number, or like {until: {rmse_mcse: 1e-4}, max: 1e8}")
         return
     if (most := checker.check(given["max"], Count, ("replicates", "max"))) is not BAD:
         settings.replicates = most
+    if "min" in given and (fewest := checker.check(given["min"], Count, ("replicates", "min"))) is not BAD:
+        settings.fewest = fewest
+        if most is not BAD and fewest > most:
+            checker.refuse(("replicates", "min"), f"it is above `max`, which is {most:,}")
     for column, target in given["until"].items():
         place = ("replicates", "until", column)
-        if column not in MCSE_COLUMNS:
-            checker.refuse(place, f"not a Monte Carlo error that a run can aim for; {nearest(column, MCSE_COLUMNS)}")
+        if column not in TARGETS:
+            checker.refuse(place, f"not a Monte Carlo error that a run can aim for; {nearest(column, TARGETS)}")
         settings.until[column] = checker.check(target, Annotated[Finite, Gt(0)], place)

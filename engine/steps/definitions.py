@@ -4,120 +4,135 @@ import functools
 import inspect
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from rhosim.engine.steps.columns import Column
+from rhosim.engine.steps.outputs import Output
+from rhosim.engine.steps.streams import Draws, ReplicateStream
+from rhosim.estimators.jit import Integers
+
+StepFunction = Callable[..., Any]
+Parameters = dict[str, Any]  # the values of one cell, by name
+Arguments = Mapping[str, inspect.Parameter]
 
 CHEAP_BLOCK = 16_000
-DEAR_BLOCK = 125
+USUAL_BLOCK = 125
 DEFAULT_ESTIMAND = "estimate"
-ENGINE_ARGUMENTS = frozenset({"rng", "draws", "size", "level", "null_value"})
+SETTINGS = ("level", "null_value")  # keys of the spec that any step may take
 
 
-class Estimate(NamedTuple):
-    """What an estimator found. In the block form each field is an array with one entry a replicate.
+class Call(NamedTuple):
+    """A step with all that it needs for some replicates. `constants` are the same in each."""
 
-    `status` is "boundary" for an estimate on the edge of its range, or the reason why there is none.
-    """
+    step: "Step"
+    replicates: Integers
+    columns: Mapping[str, Column]
+    constants: Parameters
+    stream: ReplicateStream
+    draws: Draws
 
-    estimate: Any = None
-    se: Any = None
-    ci_low: Any = None
-    ci_high: Any = None
-    p_value: Any = None
-    status: Any = None
+
+class Form(Protocol):
+    """How a step is called. `supplies` names the arguments that the form itself provides."""
+
+    is_vectorised: bool
+    supplies: frozenset[str]
+
+    def run(self, call: Call) -> Output: ...
 
 
 @dataclass(frozen=True, eq=False)
 class Step:
     """A function of parameters and of the quantities that other steps give.
 
-    A block step gets and returns arrays with one entry a replicate; any other works on one replicate at a time.
-    It returns its one quantity, or several as a tuple or by name. An estimator gives none: it returns estimates.
+    One of ours returns the quantities that it `gives`, in that order. A user's model returns its own by name. An
+    estimator gives none: it returns estimates. `check` raises ValueError for a cell that the step cannot take.
     """
 
     name: str
-    function: Callable[..., Any]
+    function: StepFunction
+    form: Form
     gives: tuple[str, ...] = ()
-    block: bool = False
-    users: bool = False
-    jit: bool = False
+    is_estimator: bool = False
+    is_users: bool = False
+    is_repeatable: bool = True
     defined_in: str = ""  # the plugin module that marked it
+    check: Callable[[Parameters], None] | None = None
 
     @functools.cached_property
-    def arguments(self) -> Mapping[str, inspect.Parameter]:
+    def arguments(self) -> Arguments:
         return named_arguments(self.function)
+
+    @functools.cached_property
+    def supplied(self) -> frozenset[str]:
+        """The arguments that its form provides. Named streams of `draws` are for our own steps."""
+        return (self.form.supplies & set(self.arguments)) - ({"draws"} if self.is_users else set())
+
+    @functools.cached_property
+    def draws_whole_blocks(self) -> bool:
+        """Then it must be called for whole blocks, since a shorter draw is not a prefix of a longer one."""
+        is_users_model = self.is_users and not self.is_estimator
+        return self.form.is_vectorised and (is_users_model or bool(self.supplied & {"rng", "draws"}))
 
 
 @dataclass(eq=False)
 class Model:
-    """A way to draw data, with the estimators that belong to it.
+    """A way to draw data.
 
     `parameters` is a dataclass or function whose signature declares them. `truth` maps each estimand to the
-    parameter or quantity that holds its true value, or to a function of the parameters. `reductions` turn rows,
-    from any model, into the statistics that this model's estimators use. `check` raises ValueError for parameters
-    that do not go together.
+    parameter or quantity that holds its true value, or to a function of the parameters. `rows` are the quantities
+    that `replay` shows. `check` raises ValueError for parameters that do not go together.
     """
 
     name: str
-    parameters: Callable[..., Any]
-    truth: Mapping[str, Any] = field(default_factory=dict)
-    block_size: int = DEAR_BLOCK
+    parameters: StepFunction
+    truth: Mapping[str, str | float | Callable[..., float]] = field(default_factory=dict)
+    block_size: int = USUAL_BLOCK
     rows: tuple[str, ...] = ()
-    check: Callable[[Any], None] | None = None
-    users: bool = False
+    check: Callable[..., None] | None = None
     steps: list[Step] = field(default_factory=list)
-    reductions: list[Step] = field(default_factory=list)
-    estimators: list[Step] = field(default_factory=list)
+
+    @property
+    def users_step(self) -> Step | None:
+        """A user's model is one step, whose quantities are known only once it has run."""
+        return self.steps[0] if self.steps and self.steps[0].is_users else None
 
     @functools.cached_property
-    def arguments(self) -> Mapping[str, inspect.Parameter]:
+    def arguments(self) -> Arguments:
         """The parameters that a design sets."""
-        block = self.users and self.steps[0].block
-        engines = {"rng", "draws", "size"} if block else {"rng"}
-        return {name: argument for name, argument in named_arguments(self.parameters).items() if name not in engines}
+        supplied = self.users_step.supplied if self.users_step else ()
+        return {name: argument for name, argument in named_arguments(self.parameters).items() if name not in supplied}
 
-    def gives(self, *quantities: str, block: bool = False) -> Callable[[Function], Function]:
-        return _collector(self.steps, quantities, block)
+    @functools.cached_property
+    def drawn(self) -> Mapping[str, Step]:
+        """The step that gives each quantity of one of our models."""
+        return {name: step for step in self.steps for name in step.gives}
 
-    def reduces(self, *quantities: str, block: bool = False) -> Callable[[Function], Function]:
-        return _collector(self.reductions, quantities, block)
-
-    def estimator(self, *, block: bool = False) -> Callable[[Function], Function]:
-        return _collector(self.estimators, (), block)
-
-
-@dataclass(frozen=True)
-class Registry:
-    """All that a spec may name.
-
-    `check_figure` gets an entry of `figures`, the design's columns, the estimators' labels and the settings, and
-    raises InputError if the entry is bad.
-    """
-
-    models: Mapping[str, Model]
-    check_figure: Callable[[Any, list[str], list[str], Any], object]
+    @property
+    def default_estimand(self) -> str:
+        """The estimand of an estimator that does not name one."""
+        return next(iter(self.truth)) if len(self.truth) == 1 else DEFAULT_ESTIMAND
 
 
-def named_arguments(function: Callable[..., Any]) -> dict[str, inspect.Parameter]:
+def named_arguments(function: StepFunction) -> dict[str, inspect.Parameter]:
+    """A wrapper that passes on `*args` or `**kwargs` has the arguments of the function that it wraps."""
+    function = inspect.unwrap(function, stop=lambda outer: not _passes_arguments_on(outer))
     try:
-        signature = inspect.signature(function, eval_str=True)
+        signature = inspect.signature(function, follow_wrapped=False, eval_str=True)
     except NameError:  # annotations that only a type checker can resolve
-        signature = inspect.signature(function)
-    return {
-        name: argument
-        for name, argument in signature.parameters.items()
-        if argument.kind not in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
-    }
+        signature = inspect.signature(function, follow_wrapped=False)
+    return {name: argument for name, argument in signature.parameters.items() if not _is_variadic(argument)}
 
 
-def first_line(function: Callable[..., Any]) -> str:
+def first_line(function: StepFunction) -> str:
     return (inspect.getdoc(function) or "").partition("\n")[0]
 
 
-def _collector(steps: list[Step], gives: tuple[str, ...], block: bool) -> Callable[[Function], Function]:
-    def collect(function: Function) -> Function:
-        steps.append(Step(function.__name__, function, gives, block))
-        return function
+def _passes_arguments_on(function: StepFunction) -> bool:
+    if not inspect.isfunction(function):
+        return True
+    return any(map(_is_variadic, inspect.signature(function, follow_wrapped=False).parameters.values()))
 
-    return collect
+
+def _is_variadic(argument: inspect.Parameter) -> bool:
+    return argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)

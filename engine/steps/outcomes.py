@@ -1,135 +1,196 @@
-"""What an estimator returned for a block of replicates, brought into one shape."""
+"""An estimator's outcome in consecutive replicates, and what of it counts.
 
-import re
-import traceback
-from collections.abc import Sequence
+The accumulators, the kept replicates and `replay` all take their view from here, so they agree on every count.
+"""
+
+import enum
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from rhosim.engine.steps.definitions import Estimate
+from rhosim.engine.steps.outputs import Estimate, Estimates, Output
+from rhosim.estimators import status
+from rhosim.estimators.jit import Flags, Floats, Integers
 
-OK, BOUNDARY, NOT_FINITE = "ok", "boundary", "no finite estimate"
-Estimates = dict[str, Estimate]
-_NOTHING = Estimate()
-_DECIMAL = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
-_LONGEST_REASON = 200
+OK, BOUNDARY = str(status.STATUSES[status.OK]), str(status.STATUSES[status.BOUNDARY])
+NOT_FINITE, NOT_RETURNED = "no finite estimate", "the estimand was not returned"
+NO_SE, NO_INTERVAL, NO_P_VALUE, NO_TRUTH = "no standard error", "no interval", "no p-value", "no finite truth"
+BAD_SE = "a standard error that is negative or infinite"
+BAD_INTERVAL = "an interval whose ends are reversed"
+BAD_P_VALUE = "a p-value that is not between 0 and 1"
+MOST_REASONS = 12  # in a block; messages that quote the data would otherwise each be counted apart
+
+Reasons = dict[str, Integers]  # the numbers of the replicates that have each
 
 
-@dataclass
+class Trouble(enum.StrEnum):
+    FAILURE = "failure"  # there is no estimate
+    LOST = "lost"  # there is one, but its standard error, interval, p-value or truth cannot be used
+    WARNING = "warning"
+
+
+class Vetted(NamedTuple):
+    """One estimand's fields, with NaN in place of all that does not count.
+
+    A replicate succeeds with a finite estimate, or with a p-value that stands alone. `untestable` marks impossible
+    p-values. `remarks` are the statuses of successes, other than `boundary`.
+    """
+
+    fields: Estimate
+    success: Flags
+    alone: Integers
+    boundary: Integers
+    untestable: Flags | None
+    failures: Reasons
+    remarks: Reasons
+    losses: Reasons
+
+
+@dataclass(slots=True)
 class Outcome:
-    """Estimates by estimand, as arrays; and exceptions and warnings by replicate number."""
+    """`returned` holds each estimand's estimates as the estimator gave them. `errors` hit all estimands alike."""
 
     replicates: range
-    estimates: Estimates = field(default_factory=dict)
-    errors: dict[int, str] = field(default_factory=dict)
-    warnings: list[tuple[int, str]] = field(default_factory=list)
-    traceback: str = ""
+    block_size: int
+    returned: dict[str, list[Estimates]]
+    errors: Reasons
+    warnings: Reasons
+    first_error: BaseException | None
+    _vetted: dict[str, Vetted] = field(default_factory=dict)
 
-    def fail(self, replicate: int, error: BaseException) -> None:
-        self.errors[replicate] = reason(error)
-        self.traceback = self.traceback or users_traceback(error)
+    def only_numbers(self, estimand: str) -> Floats | None:
+        """The estimates, if every replicate has one and nothing else. Then vetting can wait until one is not finite."""
+        first = self.returned[estimand][0]
+        estimate, se, low, high, p_value, statuses = first.fields
+        is_bare = se is None and low is None and high is None and p_value is None and statuses is None
+        return estimate if is_bare and len(first.replicates) == len(self.replicates) else None
 
-    def statuses(self, estimate: Estimate) -> NDArray[np.object_]:
-        """For each replicate `ok`, `boundary` or the reason for its failure."""
-        statuses = np.full(len(self.replicates), OK, dtype=object)
-        success = succeeded(estimate, len(statuses))
-        statuses[~success] = NOT_FINITE
-        if estimate.status is not None:
-            given = np.where(success, estimate.status == BOUNDARY, ~np.isin(estimate.status, ("", OK, BOUNDARY)))
-            statuses[given] = estimate.status[given]
-        for replicate, text in self.errors.items():
-            statuses[replicate - self.replicates.start] = text
-        return statuses
+    def estimates(self, estimand: str) -> Floats | None:
+        """NaN or infinite in the replicates that failed."""
+        return self._spread([(one.replicates, one.fields.estimate) for one in self.returned.get(estimand, ())])
 
+    def vetted(self, estimand: str) -> Vetted:
+        if estimand not in self._vetted:
+            with np.errstate(invalid="ignore"):
+                self._vetted[estimand] = self._vet(self.returned[estimand])
+        return self._vetted[estimand]
 
-def succeeded(estimate: Estimate, size: int) -> NDArray[np.bool_]:
-    """A replicate succeeds with a finite estimate, or with a p-value where that stands alone."""
-    decisive = estimate.p_value if estimate.estimate is None else estimate.estimate
-    return np.zeros(size, dtype=bool) if decisive is None else np.isfinite(decisive)
-
-
-def reason(error: BaseException) -> str:
-    """One line that names an exception or warning, the same whichever decimal numbers it quotes."""
-    message = _DECIMAL.sub("#", " ".join(str(error)[: 4 * _LONGEST_REASON].split()))
-    return f"{type(error).__name__}: {message}".removesuffix(": ")[:_LONGEST_REASON]
-
-
-def users_traceback(error: BaseException) -> str:
-    report = traceback.TracebackException.from_exception(error)
-    engine = Path(__file__).parent.parent
-    report.stack[:] = [frame for frame in report.stack if engine not in Path(frame.filename).parents]
-    return "".join(report.format())
-
-
-def from_block(result: Any, size: int, estimand: str) -> Estimates:
-    if type(result) is Estimate and result[1] is result[2] is result[3] is result[4] is result[5] is None:
-        result = result.estimate
-    if type(result) is np.ndarray:
-        return {estimand: Estimate(_numbers(result, size))}
-    return {str(name): _block_estimate(value, size) for name, value in _named(result, estimand).items()}
-
-
-def from_rows(results: list[Any], estimand: str) -> Estimates:
-    """Gather one result a replicate; `None` stands for a replicate that raised."""
-    # A bare NaN names no estimand.
-    results = [None if isinstance(result, float) and result != result else result for result in results]
-    kinds = set(map(type, results)) - {type(None)}
-    if not any(hasattr(kind, "items") for kind in kinds):
-        return {estimand: _gather(results)} if kinds else {}
-    named = [{} if result is None else _named(result, estimand) for result in results]
-    names = dict.fromkeys(name for result in named for name in result)
-    return {str(name): _gather([result.get(name) for result in named]) for name in names}
-
-
-def join(outcomes: Sequence[Outcome]) -> Outcome:
-    """One outcome from those of consecutive ranges."""
-    if len(outcomes) == 1:
-        return outcomes[0]
-    joined = Outcome(range(outcomes[0].replicates.start, outcomes[-1].replicates.stop))
-    sizes = [len(outcome.replicates) for outcome in outcomes]
-    for name in dict.fromkeys(name for outcome in outcomes for name in outcome.estimates):
-        *numbers, status = zip(*(outcome.estimates.get(name, _NOTHING) for outcome in outcomes), strict=True)
-        joined.estimates[name] = Estimate._make(
-            [*(_chain(n, sizes, np.nan) for n in numbers), _chain(status, sizes, "")]
+    def _vet(self, pieces: list[Estimates]) -> Vetted:
+        numbered = [(piece.replicates, _closed(piece.fields)) for piece in pieces]
+        estimate, se, low, high, p_value = (
+            self._spread([(replicates, fields[index]) for replicates, fields in numbered]) for index in range(5)
         )
-    for outcome in outcomes:
-        joined.errors |= outcome.errors
-        joined.warnings += outcome.warnings
-        joined.traceback = joined.traceback or outcome.traceback
-    return joined
+        success = np.zeros(len(self.replicates), dtype=bool) if estimate is None else np.isfinite(estimate)
+        stands_alone = self._marked(piece.replicates for piece in pieces if piece.fields.estimate is None)
+        untestable = None if p_value is None else (p_value < 0) | (p_value > 1)
+        if p_value is not None and untestable is not None:
+            success |= stands_alone & ~untestable & ~np.isnan(p_value)
+        boundary, remarks, stated = self._statuses(pieces, success)
+        failures = self._failures(pieces, success, stated, None if untestable is None else stands_alone & untestable)
+        losses: Reasons = {}
+
+        def usable(values: Floats, good: Flags, missing: Flags, why_missing: str, why_bad: str) -> Floats:
+            counts = good & success
+            if counts.all():
+                return values
+            for why, hit in ((why_missing, missing), (why_bad, ~good & ~missing)):
+                if len(numbers := self._numbers(hit & success)):
+                    losses[why] = numbers
+            return np.where(counts, values, np.nan)
+
+        if estimate is not None and not success.all():
+            estimate = np.where(success, estimate, np.nan)
+        if se is not None:
+            se = usable(se, (se >= 0) & (se < np.inf), np.isnan(se), NO_SE, BAD_SE)
+        if low is not None and high is not None:
+            ordered = (low <= high) & (low < np.inf) & (high > -np.inf)
+            low = usable(low, ordered, np.isnan(low) | np.isnan(high), NO_INTERVAL, BAD_INTERVAL)
+            high = np.where(np.isnan(low), np.nan, high)
+        if p_value is not None:
+            p_value = usable(p_value, (p_value >= 0) & (p_value <= 1), np.isnan(p_value), NO_P_VALUE, BAD_P_VALUE)
+        fields = Estimate(estimate, se, low, high, p_value)
+        alone = self._numbers(success & stands_alone)
+        return Vetted(fields, success, alone, boundary, untestable, failures, remarks, losses)
+
+    def _statuses(self, pieces: list[Estimates], success: Flags) -> tuple[Integers, Reasons, Reasons]:
+        """The successes on the boundary, the statuses of other successes, and those of failures."""
+        on_the_edge: list[Integers] = [np.empty(0, np.int64)]
+        remarks: list[tuple[int, str]] = []
+        reasons: list[tuple[int, str]] = []
+        for replicates, _, fields in pieces:
+            if fields.status is not None:
+                stated = np.flatnonzero((fields.status != "") & (fields.status != OK))
+                numbers, texts = replicates[stated], fields.status[stated]
+                succeeded, is_boundary = success[numbers - self.replicates.start], texts == BOUNDARY
+                on_the_edge.append(numbers[succeeded & is_boundary])
+                for notes, wanted in ((remarks, succeeded & ~is_boundary), (reasons, ~succeeded & ~is_boundary)):
+                    notes += zip(numbers[wanted].tolist(), texts[wanted].tolist(), strict=True)
+        boundary = np.sort(np.concatenate(on_the_edge))
+        return boundary, by_reason(remarks, self.block_size), by_reason(reasons, self.block_size)
+
+    def _failures(self, pieces: list[Estimates], success: Flags, stated: Reasons, bad_p_value: Flags | None) -> Reasons:
+        if success.all():
+            return {}
+        unexplained = ~success & ~self._marked([*stated.values(), *self.errors.values()])
+        causes = {NOT_RETURNED: ~self._marked(piece.replicates for piece in pieces), BAD_P_VALUE: bad_p_value}
+        failures = dict(stated)
+        for why, hit in (causes | {NOT_FINITE: unexplained}).items():
+            if hit is not None and len(numbers := self._numbers(hit & unexplained)):
+                failures[why] = np.union1d(failures[why], numbers) if why in failures else numbers
+                unexplained &= ~hit
+        return failures
+
+    def _spread(self, pieces: Sequence[tuple[Integers, Floats | None]]) -> Floats | None:
+        """One array over all the replicates, or None where no piece has values."""
+        given = [(replicates, values) for replicates, values in pieces if values is not None]
+        if not given:
+            return None
+        if len(given[0][0]) == len(self.replicates):
+            return given[0][1]
+        spread = np.full(len(self.replicates), np.nan)
+        for replicates, values in given:
+            spread[replicates - self.replicates.start] = values
+        return spread
+
+    def _marked(self, groups: Iterable[Integers]) -> Flags:
+        marks = np.zeros(len(self.replicates), dtype=bool)
+        for numbers in groups:
+            marks[numbers - self.replicates.start] = True
+        return marks
+
+    def _numbers(self, marks: Flags) -> Integers:
+        return np.flatnonzero(marks) + self.replicates.start
 
 
-def _chain(arrays: Sequence[Any], sizes: list[int], blank: Any) -> Any:
-    if all(array is None for array in arrays):
-        return None
-    return np.concatenate([np.full(n, blank) if a is None else a for a, n in zip(arrays, sizes, strict=True)])
+def outcome_of(output: Output, replicates: range, block_size: int) -> Outcome:
+    returned: dict[str, list[Estimates]] = {}
+    for estimates in output.estimates:
+        returned.setdefault(estimates.estimand, []).append(estimates)
+    errors = by_reason(output.errors.items(), block_size) if output.errors else {}
+    warnings = by_reason(set(output.warnings), block_size) if output.warnings else {}
+    return Outcome(replicates, block_size, returned, errors, warnings, output.first_error)
 
 
-def _named(result: Any, estimand: str) -> dict[Any, Any]:
-    return dict(result.items()) if hasattr(result, "items") else {estimand: result}
+def by_reason(notes: Iterable[tuple[int, str]], block_size: int) -> Reasons:
+    numbers: dict[str, list[int]] = defaultdict(list)
+    met_in_block: dict[int, set[str]] = defaultdict(set)
+    for replicate, text in sorted(notes):
+        met = met_in_block[replicate // block_size]
+        if text not in met and len(met) == MOST_REASONS:
+            text = f"{text.partition(':')[0]}: (other messages)" if ":" in text else "(other statuses)"
+        else:
+            met.add(text)
+        numbers[text].append(replicate)
+    return {text: np.unique(replicates) for text, replicates in numbers.items()}
 
 
-def _gather(results: list[Any]) -> Estimate:
-    size = len(results)
-    if Estimate not in set(map(type, results)):
-        return Estimate(_numbers(results, size))
-    *numbers, status = zip(*(r if type(r) is Estimate else (r, *_NOTHING[1:]) for r in results), strict=True)
-    columns = [None if all(value is None for value in column) else _numbers(column, size) for column in numbers]
-    return Estimate._make([*columns, np.array([str(text or "") for text in status]) if any(status) else None])
-
-
-def _block_estimate(value: Any, size: int) -> Estimate:
-    *numbers, status = value if isinstance(value, Estimate) else Estimate(value)
-    columns = [None if column is None else _numbers(column, size) for column in numbers]
-    return Estimate._make([*columns, None if status is None else np.broadcast_to(np.asarray(status, str), size)])
-
-
-def _numbers(values: Any, size: int) -> NDArray[np.float64]:
-    numbers = np.asarray(values)
-    if numbers.shape == (size,) and numbers.dtype.kind in "fiubO":
-        return np.ascontiguousarray(numbers, dtype=np.float64)
-    raise TypeError("an estimator must give each replicate a number, a rhosim.Estimate, or a mapping of them by name")
+def _closed(fields: Estimate) -> Estimate:
+    """An interval with one end given is open at the other."""
+    if fields.ci_low is None and fields.ci_high is not None:
+        return fields._replace(ci_low=np.full(len(fields.ci_high), -np.inf))
+    if fields.ci_high is None and fields.ci_low is not None:
+        return fields._replace(ci_high=np.full(len(fields.ci_low), np.inf))
+    return fields

@@ -1,36 +1,15 @@
-"""Named random streams, seeded from the SHA-256 of a canonical key."""
+"""Named random streams, seeded from the SHA-256 of a key."""
 
+import functools
 import hashlib
-import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
-from rhosim.engine.files import DataFile
+from rhosim.engine.hashing import digest
 from rhosim.engine.steps.samplers import Seed, chi_squares, normals
 from rhosim.estimators.jit import Floats
-
-_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=repr)
-
-
-def canonical(value: Any) -> str:
-    """One text for equal values: 1 and 1.0 are alike, mappings have no order, and a file is its content."""
-    return _ENCODER.encode(_plain(value))
-
-
-def digest(*values: Any) -> str:
-    return hashlib.sha256(canonical(values).encode()).hexdigest()[:32]
-
-
-def _plain(value: Any) -> Any:
-    if isinstance(value, float):
-        return int(value) if value.is_integer() else value
-    if isinstance(value, dict):
-        return {str(name): _plain(item) for name, item in value.items()}
-    if isinstance(value, list | tuple):
-        return [_plain(item) for item in value]
-    return {"sha256": value.sha256} if isinstance(value, DataFile) else value
 
 
 def _seed(key: str) -> Seed:
@@ -63,41 +42,61 @@ class Draws:
 
 
 class ReplicateStream:
-    """One Philox generator that jumps straight to the start of any replicate's draws."""
+    """One generator that jumps straight to the start of any replicate's draws."""
 
     def __init__(self, group: str, name: str) -> None:
-        self._bits = np.random.Philox(_SpawnPerReplicate(self))  # type: ignore[arg-type]
-        self.rng = np.random.Generator(self._bits)
-        self.counter = [0, 0, 0, 0]
-        self.key: list[int] = _seed(f"{group}|{name}|replicates")[:2].tolist()
-        self.spawned = 0
-        self._state: Any = {
+        self.group, self.name = group, name
+        self._seeds = _SeedsOfTheReplicate(f"{group}|{name}")
+
+    @functools.cached_property
+    def key(self) -> Seed:
+        return _seed(f"{self.group}|{self.name}|replicates")
+
+    @functools.cached_property
+    def rng(self) -> np.random.Generator:
+        return np.random.Generator(Philox(self._seeds))  # type: ignore[arg-type]
+
+    def at_each(self, replicates: Iterable[int]) -> Iterator[np.random.Generator]:
+        """Yield the generator once for each replicate, positioned at it."""
+        counter = [0, 0, 0, 0]
+        state: Any = {
             "bit_generator": "Philox",
-            "state": {"counter": self.counter, "key": self.key},
+            "state": {"counter": counter, "key": self.key[:2].tolist()},
             "buffer": [0, 0, 0, 0],
             "buffer_pos": 4,
             "has_uint32": 0,
             "uinteger": 0,
         }
+        rng, seeds = self.rng, self._seeds
+        for replicate in replicates:
+            counter[2] = replicate
+            rng.bit_generator.state = state
+            seeds.replicate, seeds.sequence = replicate, None
+            yield rng
 
-    def at_each(self, replicates: range, generator: Any) -> Iterator[Any]:
-        """Yield `generator`, which is or wraps `self.rng`, once for each replicate and positioned at it."""
-        for self.counter[2] in replicates:
-            self._bits.state = self._state
-            self.spawned = 0
-            yield generator
+
+class Philox(np.random.Philox):
+    """NumPy's, but for a jump, which there would land on the next replicate's draws."""
+
+    def jumped(self, jumps: int = 1) -> np.random.Philox:
+        return np.random.Philox(int(digest(self.state, jumps), 16))
 
 
-class _SpawnPerReplicate(np.random.bit_generator.ISpawnableSeedSequence):
-    """Ties the children of `rng.spawn`, which SciPy uses, to the replicate and not to what ran before it."""
+class _SeedsOfTheReplicate(np.random.bit_generator.ISpawnableSeedSequence):
+    """Ties what is seeded from the generator, as by `rng.spawn`, to the replicate and not to what ran before it."""
 
-    def __init__(self, stream: ReplicateStream) -> None:
-        self._stream = stream
+    def __init__(self, stream: str) -> None:
+        self.stream = stream
+        self.replicate = 0
+        self.sequence: np.random.SeedSequence | None = None
+
+    @property
+    def entropy(self) -> int:
+        return int(digest(self.stream, self.replicate), 16)
 
     def generate_state(self, n_words: int, dtype: Any = np.uint32) -> Any:
-        return np.zeros(n_words, dtype)
+        return np.random.SeedSequence(self.entropy).generate_state(n_words, dtype)
 
     def spawn(self, n_children: int) -> Any:
-        stream = self._stream
-        stream.spawned += 1
-        return np.random.SeedSequence(int(digest(stream.key, stream.counter, stream.spawned), 16)).spawn(n_children)
+        self.sequence = self.sequence or np.random.SeedSequence(self.entropy)
+        return self.sequence.spawn(n_children)

@@ -165,6 +165,3 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Ce
         first_z=first_z(recorded_r / (x_margin.shrinkage * y_margin.shrinkage), joint),
         is_identified=varies(x_low, x_high, y_low, y_high) and varies(y_low, y_high, x_low, x_high),
     )
-
-
-Terms = CensoredTerms  # the name that the censored model imports

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats, Function, compile_function, jit_inline
+from rhosim.estimators.jit import Floats, compile_function, jit_inline, jit_spliced
 from rhosim.estimators.numerics.likelihoods import AnyTerms, Nuisance, as_nuisance, evaluate, nuisance_count
 from rhosim.estimators.status import BOUNDARY, NOT_CONVERGED, NOT_IDENTIFIED, OK
 
@@ -42,11 +42,6 @@ class Fit(NamedTuple):
     se_z: float
     status: int
     point: Point
-
-
-def _spliced(function: Function) -> Function:
-    """Copy a short function into its callers. Compiled by itself, it would optimise the whole likelihood once more."""
-    return compile_function(function, inline="always")
 
 
 @compile_function
@@ -149,7 +144,7 @@ def move(terms: AnyTerms, start: Point, z: float, penalty: float, tolerance: flo
     )
 
 
-@_spliced
+@jit_spliced
 def _edge_is_as_high(terms: AnyTerms, point: Point, side: float, penalty: float) -> bool:
     walker = point
     if side * point.z < 0:
@@ -247,7 +242,7 @@ def _interval_end(terms: AnyTerms, top: Point, side: float, penalty: float, crit
     return math.nan
 
 
-@_spliced
+@jit_spliced
 def interval(terms: AnyTerms, top: Point, reaches: float, penalty: float, critical: float) -> tuple[float, float]:
     """`critical` is the normal quantile of the level. `reaches` is ±1 where the estimate is, and 0 otherwise."""
     low = -1.0 if reaches == -1 else _interval_end(terms, top, -1.0, penalty, critical)

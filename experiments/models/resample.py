@@ -9,12 +9,14 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.vectorised import VECTORISED
+from rhosim.engine.steps.registry import gives
 from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.correlation import pair_moments
 from rhosim.estimators.jit import Floats, Numbers, jit
 from rhosim.estimators.missing import growth_of
 from rhosim.experiments.methods.pairs import PAIR_STATISTICS
-from rhosim.experiments.models import missing
+from rhosim.experiments.registry import REGISTRY
 
 MOST_DRAWN = 50_000
 _WHERE_TO_GET_IT = (
@@ -55,17 +57,18 @@ def population_r(data: Path, x: str, y: str, complete: bool) -> float:
     return pair_moments(*population(data, x, y, complete))[0]
 
 
-MODEL = Model("resample", Parameters, {"rho": population_r}, 250, ("x", "y", "x_extra"), Parameters.check)
-MODEL.estimators = missing.MODEL.estimators
+MODEL = REGISTRY.model(
+    Model("resample", Parameters, {"rho": population_r}, 250, ("x", "y", "x_extra"), Parameters.check)
+)
 
 
-@MODEL.gives("paired_lots", "next_lot", block=True)
+@gives(MODEL, "paired_lots", "next_lot", form=VECTORISED)
 def draw_paired_lots(draws: Draws, n_xy: int) -> tuple[Floats, Floats]:
     """Uniform draws, which pick the same rows whatever the columns."""
     return draws.generator("pairs").random((draws.size, n_xy)), draws.generator("next").random(draws.size)
 
 
-@MODEL.gives("extra_lots", block=True)
+@gives(MODEL, "extra_lots", form=VECTORISED)
 def draw_extra_lots(draws: Draws, n_x: int) -> Floats:
     return draws.generator("extra").random((n_x, draws.size)).T.copy()  # so a larger n_x only adds people
 
@@ -92,7 +95,7 @@ def _growths(n: int, means: Floats, sxx: Floats, x_extra: Floats) -> Floats:
     return np.array([growth_of(n, means[i], sxx[i], x_extra[i]) for i in range(len(means))])
 
 
-@MODEL.gives("x", "y", "x_next", "y_next", *PAIR_STATISTICS, block=True)
+@gives(MODEL, "x", "y", "x_next", "y_next", *PAIR_STATISTICS, form=VECTORISED)
 def pick_pairs(
     paired_lots: Floats, next_lot: Floats, data: Path, x: str, y: str, complete: bool
 ) -> tuple[Numbers, ...]:
@@ -102,11 +105,11 @@ def pick_pairs(
     return xs, ys, x_next, y_next, float(xs.shape[1]), *_pair_statistics(xs, ys)
 
 
-@MODEL.gives("x_extra", block=True)
+@gives(MODEL, "x_extra", form=VECTORISED)
 def pick_extra(extra_lots: Floats, data: Path, x: str, y: str, complete: bool) -> Floats:
     return _pick(population(data, x, y, complete)[0], extra_lots)
 
 
-@MODEL.gives("extra_count", "x_growth", block=True)
+@gives(MODEL, "extra_count", "x_growth", form=VECTORISED)
 def extra_statistics(n_xy: int, pair_mean_x: Floats, pair_sxx: Floats, x_extra: Floats) -> tuple[float, Floats]:
     return float(x_extra.shape[1]), _growths(n_xy, pair_mean_x, pair_sxx, x_extra)

@@ -8,15 +8,16 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Gt, Le
 
-from rhosim.engine.steps.definitions import Estimate, Model
+from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.vectorised import VECTORISED
+from rhosim.engine.steps.registry import gives
 from rhosim.engine.steps.streams import Draws
 from rhosim.estimators import validity
-from rhosim.estimators.correlation import critical_z
 from rhosim.estimators.jit import Floats, Numbers
 from rhosim.estimators.meta import hunter_schmidt
-from rhosim.experiments.methods.pairs import add_pearson
 from rhosim.experiments.models.normal_samples import centred_rows, standard_scatter
 from rhosim.experiments.models.parameters import Correlation
+from rhosim.experiments.registry import REGISTRY
 
 
 @dataclass
@@ -31,8 +32,9 @@ class Parameters:
     prior_studies: Annotated[int, Ge(0), Le(1000)] = 0
 
 
-MODEL = Model("selection", Parameters, {"rho": "local_rho"}, 500, rows=("x", "y", "sd_ratio", "restricted_ryy"))
-add_pearson(MODEL)
+MODEL = REGISTRY.model(
+    Model("selection", Parameters, {"rho": "local_rho"}, 500, rows=("x", "y", "sd_ratio", "restricted_ryy"))
+)
 
 
 def _hired(draws: Draws, study: str, n: int, selection_ratio: float) -> Floats:
@@ -60,14 +62,14 @@ def _restricted_ryy(rho: Floats, ryy: float, selection_ratio: float) -> Floats:
     return 1 - (1 - ryy) / (1 - rho**2 * ryy * mean_x * (mean_x - cut))
 
 
-@MODEL.gives("x", "pair_count", "pair_sxx", "sd_ratio", block=True)
+@gives(MODEL, "x", "pair_count", "pair_sxx", "sd_ratio", form=VECTORISED)
 def draw_hired(draws: Draws, n: int, selection_ratio: float) -> tuple[Floats, float, Floats, Floats]:
     x = _hired(draws, "local", n, selection_ratio)
     variance = x.var(axis=1, ddof=1)
     return x, float(n), (n - 1) * variance, np.sqrt(variance)
 
 
-@MODEL.gives("local_rho", "pair_r", "pair_syy", "restricted_ryy", block=True)
+@gives(MODEL, "local_rho", "pair_r", "pair_syy", "restricted_ryy", form=VECTORISED)
 def draw_local(
     draws: Draws, pair_sxx: Floats, n: int, rho: float, rho_sd: float, ryy: float, selection_ratio: float
 ) -> tuple[Floats, ...]:
@@ -75,7 +77,7 @@ def draw_local(
     return true, r, syy, _restricted_ryy(true, ryy, selection_ratio)
 
 
-@MODEL.gives("y")
+@gives(MODEL, "y")
 def draw_y(
     rng: np.random.Generator, x: Floats, local_rho: float, ryy: float, pair_r: float, pair_sxx: float, pair_syy: float
 ) -> Floats:
@@ -84,19 +86,19 @@ def draw_y(
     return centred_rows(pair_r, pair_sxx, pair_syy, x, rng.standard_normal(len(x)))[1] + mean  # type: ignore[no-any-return]
 
 
-@MODEL.gives("unattenuated_r", block=True)
+@gives(MODEL, "unattenuated_r", form=VECTORISED)
 def draw_unattenuated(draws: Draws, local_rho: Floats, n: int) -> Floats:
     noise = draws.chi_square("ideal sxx", n - 1), draws.normal("ideal slope"), draws.chi_square("ideal residual", n - 2)
     return standard_scatter(local_rho, *noise)[0]
 
 
-@MODEL.gives("earlier_sxx", block=True)
+@gives(MODEL, "earlier_sxx", form=VECTORISED)
 def draw_earlier_hired(draws: Draws, n: int, selection_ratio: float, prior_studies: int) -> Floats:
     variances = [_hired(draws, f"earlier {j}", n, selection_ratio).var(axis=1) for j in range(prior_studies)]
     return n * np.reshape(variances, (prior_studies, draws.size)).T
 
 
-@MODEL.gives("prior_mean", "prior_sd", block=True)
+@gives(MODEL, "prior_mean", "prior_sd", form=VECTORISED)
 def draw_prior(
     draws: Draws, earlier_sxx: Floats, n: int, rho: float, rho_sd: float, ryy: float, selection_ratio: float
 ) -> tuple[Numbers, Numbers]:
@@ -110,56 +112,3 @@ def draw_prior(
     estimates, variances = np.transpose(corrected, (1, 2, 0))
     pooled = hunter_schmidt(estimates, np.ones(len(corrected)), np.maximum(variances, 1e-12).mean(axis=1)[:, None])
     return pooled.mean, np.sqrt(pooled.tau2 + pooled.variance)
-
-
-@MODEL.estimator(block=True)
-def unattenuated(unattenuated_r: Floats) -> Floats:
-    """Pearson's r in as many unselected people, with a perfect criterion."""
-    return unattenuated_r
-
-
-@MODEL.estimator(block=True)
-def raju(
-    pair_r: Floats,
-    pair_count: Numbers,
-    restricted_ryy: Numbers,
-    sd_ratio: Numbers,
-    level: float,
-    rxx: Annotated[float, Gt(0), Le(1)] = 1.0,
-) -> Estimate:
-    """The local r, corrected for range restriction and unreliability by Raju et al. (1991)."""
-    return _wald(*validity.raju(pair_r, pair_count, restricted_ryy, sd_ratio, rxx), level)
-
-
-@MODEL.estimator(block=True)
-def prior_only(prior_mean: Numbers, prior_sd: Numbers, size: int, level: float) -> Estimate:
-    """The meta-analytic mean, with the prior's interval."""
-    return _wald(np.full(size, prior_mean), np.full(size, prior_sd) ** 2, level)
-
-
-@MODEL.estimator(block=True)
-def empirical_bayes(
-    pair_r: Floats,
-    pair_count: Numbers,
-    restricted_ryy: Numbers,
-    sd_ratio: Numbers,
-    prior_mean: Numbers,
-    prior_sd: Numbers,
-    level: float,
-    rxx: Annotated[float, Gt(0), Le(1)] = 1.0,
-) -> Estimate:
-    """The corrected local r and the prior, each weighted by its precision."""
-    estimate, variance = validity.raju(pair_r, pair_count, restricted_ryy, sd_ratio, rxx)
-    with np.errstate(invalid="ignore"):
-        return _wald(*validity.empirical_bayes(estimate, np.maximum(variance, 0), prior_mean, prior_sd**2), level)
-
-
-@np.errstate(invalid="ignore")
-def _wald(estimate: Floats, variance: Floats, level: float) -> Estimate:
-    """A correction can pass ±1 where r is higher than the reliabilities allow."""
-    beyond = abs(estimate) >= 1
-    se = np.where(beyond, np.nan, np.sqrt(variance))
-    found, low, high = (np.clip(estimate + sign * np.nan_to_num(se) * critical_z(level), -1, 1) for sign in (0, -1, 1))
-    return Estimate(
-        found, se, low + 0 * se, high + 0 * se, None, np.where(beyond, "boundary", "") if beyond.any() else None
-    )

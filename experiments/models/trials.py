@@ -2,19 +2,16 @@
 
 import math
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Le
 
-from rhosim.engine.steps.definitions import Estimate, Model
+from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.vectorised import VECTORISED
+from rhosim.engine.steps.registry import gives
 from rhosim.engine.steps.streams import Draws
-from rhosim.estimators.correlation import critical_z
 from rhosim.estimators.jit import Floats, Integers
-from rhosim.estimators.status import named
-from rhosim.estimators.trials import bayes as trials_bayes
-from rhosim.estimators.trials import moments as trials_moments
-from rhosim.estimators.trials import reml as trials_reml
 from rhosim.estimators.trials.data import (
     COLUMNS,
     MEAN,
@@ -24,16 +21,10 @@ from rhosim.estimators.trials.data import (
     TRIALS,
     WITHIN,
     WITHIN_DF,
-    paired_moments,
-    people_of,
-    summary_of,
 )
-from rhosim.experiments.methods import pairs
 from rhosim.experiments.models.normal_samples import centred_rows, correlated, standard_scatter
 from rhosim.experiments.models.parameters import MOST_PEOPLE, Correlation, Finite, Positive, refuse_too_many_rows
-
-Floor = Annotated[float, Ge(0)]
-Residuals = Literal["own", "common"]
+from rhosim.experiments.registry import REGISTRY
 
 
 @dataclass
@@ -51,10 +42,12 @@ class Parameters:
     sd_obs_2: Positive = 6.0
 
 
-MODEL = Model("trials", Parameters, {"rho": "rho"}, block_size=2000, rows=("subject", "measure", "value"))
+MODEL = REGISTRY.model(
+    Model("trials", Parameters, {"rho": "rho"}, block_size=2000, rows=("subject", "measure", "value"))
+)
 
 
-@MODEL.gives("trial_summary", block=True)
+@gives(MODEL, "trial_summary", form=VECTORISED)
 def draw_summary(
     draws: Draws, rho: float, subjects: int, trials: int, mu_1: float, mu_2: float,
     sd_pop_1: float, sd_pop_2: float, sd_obs_1: float, sd_obs_2: float,
@@ -74,7 +67,9 @@ def draw_summary(
     return summary
 
 
-@MODEL.gives("subject", "measure", "value")
+@gives(
+    MODEL, "subject", "measure", "value", check=lambda cell: refuse_too_many_rows(2 * cell["subjects"] * cell["trials"])
+)
 def draw_rows(
     rng: np.random.Generator, subjects: int, trials: int, trial_summary: Floats
 ) -> tuple[Integers, Integers, Floats]:
@@ -89,67 +84,3 @@ def draw_rows(
     values += (np.transpose(means) + group[MEAN : MEAN + 2])[:, :, None]
     subject, measure, _ = np.indices(values.shape) + 1
     return subject.ravel(), measure.ravel(), values.ravel()
-
-
-@MODEL.reduces("trial_summary")
-def summarise_trials(subject: Any, measure: Any, value: Floats) -> Floats:
-    measures, which = np.unique(measure, return_inverse=True)
-    if len(measures) != 2 or not len(subject) == len(which) == len(value):
-        raise ValueError("`measure` must have two levels, and be as long as `subject` and `value`")
-    return summary_of(people_of(np.unique(subject, return_inverse=True)[1], which, pairs.floats(value)))
-
-
-@MODEL.estimator(block=True)
-def pearson(trial_summary: Floats, level: float, interval: pairs.Interval = "none") -> Estimate:
-    """Pearson's r of people's means."""
-    found = _by_moments(trial_summary, trials_moments.PEARSON, 0.0)
-    if interval == "none":
-        return found
-    people = np.array([paired_moments(summary)[0] for summary in trial_summary])
-    return pairs.pearson(found.estimate, people, level, interval)._replace(status=found.status)
-
-
-@MODEL.estimator(block=True)
-def univariate_shrinkage(trial_summary: Floats, floor: Floor = 0.0) -> Estimate:
-    """Pearson's r of means that were each shrunk by their own reliability, which does not help."""
-    return _by_moments(trial_summary, trials_moments.UNIVARIATE, floor)
-
-
-@MODEL.estimator(block=True)
-def spearman_correction(trial_summary: Floats, floor: Floor = 0.0, clip: bool = True) -> Estimate:
-    """Spearman's (1904) correction: r over the root of the two reliabilities."""
-    return _by_moments(trial_summary, trials_moments.SPEARMAN if clip else trials_moments.UNCLIPPED_SPEARMAN, floor)
-
-
-@MODEL.estimator(block=True)
-def mv_shrinkage(trial_summary: Floats, floor: Floor = 0.0) -> Estimate:
-    """The correlation in the covariance of the means less that of their errors."""
-    return _by_moments(trial_summary, trials_moments.MULTIVARIATE, floor)
-
-
-@MODEL.estimator(block=True)
-def reml(
-    trial_summary: Floats, level: float, residuals: Residuals = "own", interval: Literal["profile", "none"] = "profile"
-) -> Estimate:
-    """The hierarchical model by restricted maximum likelihood."""
-    found, statuses = trials_reml.reml(trial_summary, residuals == "common", critical_z(level) * (interval != "none"))
-    return Estimate(*found)._replace(status=named(statuses))
-
-
-@MODEL.estimator(block=True)
-def bayes(
-    trial_summary: Floats,
-    level: float,
-    residuals: Residuals = "own",
-    point: Literal["median", "mean", "mode", "smoothed_mode"] = "median",
-    prior_sd: Positive | None = None,
-) -> Estimate:
-    """The hierarchical model's posterior, by quadrature. Its `se` is the posterior SD."""
-    options = residuals == "common", prior_sd or 0.0, trials_bayes.POINTS.index(point), level
-    found, statuses = trials_bayes.bayes(trial_summary, *options)
-    return Estimate(*found)._replace(status=named(statuses))
-
-
-def _by_moments(summaries: Floats, method: int, floor: float) -> Estimate:
-    estimates, statuses = trials_moments.correlations(summaries, method, floor)
-    return Estimate(estimates, status=named(statuses))

@@ -1,15 +1,20 @@
 """What a spec's `figures` may hold. Checking an entry loads no plotting library."""
 
+import dataclasses
 import importlib
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Annotated
 
-from rhosim.engine.errors import InputError, nearest
-from rhosim.engine.measures.formulas import CONTRAST_MEASURES, COUNTS, SUMMARY_MEASURES
+from pydantic import AfterValidator
+
+from rhosim.engine.errors import nearest
+from rhosim.engine.measures.table import CONTRAST_MEASURES, PLOTTABLE
+from rhosim.engine.spec.document import Place
 from rhosim.engine.spec.settings import Settings
-from rhosim.engine.spec.values import shown
+from rhosim.engine.spec.values import BAD, Checker, shown
+from rhosim.engine.steps.definitions import Parameters
 
 # Each is a function of that name, from results to a figure, an animation or a table.
 PAPER_FIGURES = {
@@ -39,7 +44,12 @@ PLOT_KEYS = {
     "distributions": _SHARED,
     "zip": _SHARED,
 }
-PLOTTABLE = (*SUMMARY_MEASURES, *CONTRAST_MEASURES, *COUNTS, "min", "max")
+
+
+def _file_name(name: str) -> str:
+    if not re.fullmatch(r"\w[\w-]{0,80}", name):
+        raise ValueError("a file's name is made of letters, digits, - and _")
+    return name
 
 
 @dataclass
@@ -47,10 +57,10 @@ class Plot:
     """A general plot. What is left empty is chosen to suit the results."""
 
     plot: str
-    name: str = ""
+    name: Annotated[str, AfterValidator(_file_name)] = ""
     title: str = ""
     estimators: list[str] = field(default_factory=list)
-    where: dict[str, Any] = field(default_factory=dict)
+    where: Parameters = field(default_factory=dict)
     rows: list[str] = field(default_factory=list)
     columns: list[str] = field(default_factory=list)
     x: str = ""
@@ -60,50 +70,65 @@ class Plot:
     share_y: bool = False
 
 
-def paper_figure(name: str) -> Callable[..., Any]:
+def paper_figure(name: str) -> Callable[..., object]:
     return getattr(importlib.import_module(f"rhosim.scripts.papers.{PAPER_FIGURES[name]}"), name)  # type: ignore[no-any-return]
 
 
-def read_figure(entry: Any) -> str | Plot:
-    """An entry that `check_figure` has passed."""
+def read_figure(entry: str | dict[str, object]) -> str | Plot:
+    """An entry that `check_figures` has passed."""
     if isinstance(entry, str):
         return Plot(entry) if entry in PLOT_KEYS else entry
-    lists = {key: [entry[key]] for key in ("estimators", "rows", "columns") if isinstance(entry.get(key), str)}
-    return Plot(**entry | lists)
+    return Plot(**_with_lists(entry))
 
 
-def check_figure(entry: Any, columns: list[str], estimators: list[str], settings: Settings) -> None:
-    if isinstance(entry, str) and entry in PAPER_FIGURES:
-        return
-    if isinstance(entry, str) and entry not in PLOT_KEYS:
-        raise InputError(f"unknown figure '{entry}'; {nearest(entry, [*PLOT_KEYS, *PAPER_FIGURES])}")
-    kind = entry.get("plot") if isinstance(entry, dict) else entry
-    if not isinstance(kind, str) or kind not in PLOT_KEYS:
-        raise InputError(f"`plot` must name a kind of plot, not {shown(kind)}; {nearest(kind, PLOT_KEYS)}")
-    factors = [*columns, "estimator", "estimand"]
-    choices = dict.fromkeys(("x", "rows", "columns", "color", "where"), factors) | {"estimators": estimators}
-    choices |= {"value": list(PLOTTABLE), "y": factors if kind == "heatmap" else list(PLOTTABLE)}
-    problems, placed = [], []
-    for key, value in entry.items() if isinstance(entry, dict) else ():
-        many = isinstance(value, dict) if key == "where" else isinstance(value, list) and key in _SHARED
+def check_figures(checker: Checker, settings: Settings, columns: list[str], estimators: list[str]) -> None:
+    for index, entry in enumerate(settings.figures or []):
+        place = ("figures", index)
+        kind = entry.get("plot") if isinstance(entry, dict) else entry
+        if isinstance(entry, str) and entry not in PLOT_KEYS:
+            if entry not in PAPER_FIGURES:
+                checker.refuse(place, f"unknown figure '{entry}'; {nearest(entry, [*PLOT_KEYS, *PAPER_FIGURES])}")
+        elif not isinstance(kind, str) or kind not in PLOT_KEYS:
+            checker.refuse(place, f"`plot` must name a kind of plot, not {shown(kind)}; {nearest(kind, PLOT_KEYS)}")
+        else:
+            plot = _checked_plot(checker, place, kind, _with_lists(entry) if isinstance(entry, dict) else {})
+            for problem in _mismatches(plot, settings, [*columns, "estimator", "estimand"], estimators):
+                checker.refuse(place, problem)
+
+
+def _with_lists(entry: dict[str, object]) -> Parameters:
+    return entry | {key: [entry[key]] for key in ("estimators", "rows", "columns") if isinstance(entry.get(key), str)}
+
+
+def _checked_plot(checker: Checker, place: Place, kind: str, entry: Parameters) -> Plot:
+    """With a default in place of each value that is wrong."""
+    plot, types = Plot(kind), {one.name: one.type for one in dataclasses.fields(Plot)}
+    for key, value in entry.items():
         if key not in PLOT_KEYS[kind]:
-            problems.append(f"a {kind} plot has no key '{key}'; {nearest(key, PLOT_KEYS[kind])}")
-        elif key == "name" and not (isinstance(value, str) and re.fullmatch(r"\w[\w-]{0,80}", value)):
-            problems.append(f"name: a file's name is made of letters, digits, - and _, not {shown(value)}")
-        elif (key == "title" and not isinstance(value, str)) or (key == "share_y" and not isinstance(value, bool)):
-            problems.append(f"{key}: must be {'text' if key == 'title' else 'true or false'}, not {shown(value)}")
-        elif key == "where" and not many:
-            problems.append(f"where: must be a mapping such as {{n: 50}}, not {shown(value)}")
-        elif key in choices:
-            names = list(value) if many else [value]
-            problems += [
-                f"{key}: {shown(n)} is not known; {nearest(n, choices[key])}" for n in names if n not in choices[key]
-            ]
-            placed += names if choices[key] is factors and key != "where" else []
-            if value in CONTRAST_MEASURES and not settings.baseline:
-                problems.append(f"{key}: {value} needs a `baseline`")
-    problems += [f"{shown(name)} has two places in the plot" for name in placed if placed.count(name) > 1]
-    if kind in ("distributions", "zip") and not settings.keep_replicates:
-        problems.append(f"a {kind} plot needs `keep_replicates: true`")
-    if problems:
-        raise InputError(*problems)
+            checker.refuse(place, f"a {kind} plot has no key '{key}'; {nearest(key, PLOT_KEYS[kind])}")
+        elif checker.check(value, types[key], (*place, key)) is not BAD:
+            setattr(plot, key, value)
+    return plot
+
+
+def _mismatches(plot: Plot, settings: Settings, factors: list[str], estimators: list[str]) -> Iterator[str]:
+    """What a plot names that the study lacks."""
+    placed = {"x": [plot.x], "rows": plot.rows, "columns": plot.columns}
+    measure_key, measure = "y", plot.y
+    if plot.plot == "heatmap":
+        placed["y"] = [plot.y]
+        measure_key, measure = "value", plot.value
+    if plot.color != Plot.color:
+        placed["color"] = [plot.color]
+    named = [(key, names, factors) for key, names in (placed | {"where": list(plot.where)}).items()]
+    named += [("estimators", plot.estimators, estimators), (measure_key, [measure], list(PLOTTABLE))]
+    for key, names, known in named:
+        for name in filter(None, names):
+            if name not in known:
+                yield f"{key}: {shown(name)} is not known; {nearest(name, known)}"
+    in_places = [name for names in placed.values() for name in names if name]
+    yield from (f"{shown(name)} has two places in the plot" for name in in_places if in_places.count(name) > 1)
+    if measure in CONTRAST_MEASURES and not settings.baseline:
+        yield f"{measure_key}: {measure} needs a `baseline`"
+    if plot.plot in ("distributions", "zip") and not settings.keep_replicates:
+        yield f"a {plot.plot} plot needs `keep_replicates: true`"

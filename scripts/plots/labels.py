@@ -1,6 +1,6 @@
 """What columns and estimators are called in figures."""
 
-from typing import Any
+from rhosim.engine.measures.table import MEASURES
 
 _NAMES = {
     "rho": "ρ",
@@ -13,24 +13,7 @@ _NAMES = {
     "icc": "ICC",
     "selection_ratio": "selection ratio",
     "prior_studies": "earlier studies",
-    "mean": "Mean estimate",
-    "bias": "Bias",
-    "relative_bias": "Relative bias",
-    "sd": "Empirical SD",
-    "mse": "MSE",
-    "rmse": "RMSE",
-    "model_se": "Model SE",
-    "model_se_error": "Relative error of the model SE",
-    "coverage": "Coverage",
-    "coverage_all": "Coverage (no interval is a miss)",
-    "coverage_unbiased": "Bias-eliminated coverage",
-    "width": "Interval width",
-    "rejection": "Rejection rate",
-    "mean_diff": "Mean less the baseline's",
-    "mse_diff": "MSE less the baseline's",
-    "rmse_diff": "RMSE less the baseline's",
-    "relative_precision": "Gain in precision over the baseline",
-}
+} | {name: measure.label for name, measure in MEASURES.items()}
 _LONGEST = 40
 
 
@@ -43,14 +26,14 @@ def name_of(column: str) -> str:
     return _NAMES.get(column) or plain(column)
 
 
-def level_of(value: Any) -> str:
+def level_of(value: object) -> str:
     if isinstance(value, float | int) and not isinstance(value, bool):
         return (f"{value:,}" if isinstance(value, int) else f"{value:.10g}").replace("-", "−")
     text = str(value)
     return plain(text if len(text) <= _LONGEST else f"{text[: _LONGEST - 1]}…")
 
 
-def setting_of(columns: list[str], values: tuple[Any, ...]) -> str:
+def setting_of(columns: list[str], values: tuple[object, ...]) -> str:
     """As in "ρ = 0.5, n = 25". A label speaks for itself."""
     return ", ".join(
         level_of(value) if isinstance(value, str) else f"{name_of(column)} = {level_of(value)}"

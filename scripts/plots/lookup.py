@@ -17,9 +17,9 @@ def need(results: Results, *columns: str) -> None:
         raise Skip(f"it needs {' and '.join(absent)} in the design")
 
 
-def label_of(results: Results, name: str, **options: Any) -> str:
+def label_of(results: Results, name: str, **options: object) -> str:
     """The label under which a built-in estimator ran with these options."""
-    for label, found in results.manifest["estimators"].items():
+    for label, found in results.about.estimators.items():
         if found["use"] == name and all(found.get(option) == value for option, value in options.items()):
             return str(label)
     wanted = "".join(f" with {option} {value}" for option, value in options.items())
@@ -31,7 +31,7 @@ def rows_of(frame: pl.DataFrame, *labels: str) -> pl.DataFrame:
 
 
 def contrasts_against(results: Results, name: str) -> pl.DataFrame:
-    if results.manifest["estimators"].get(results.spec.get("baseline"), {}).get("use") != name:
+    if results.about.estimators.get(results.spec.get("baseline", ""), {}).get("use") != name:
         raise Skip(f"it needs {name} as the baseline")
     return results.contrasts
 

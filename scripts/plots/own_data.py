@@ -10,6 +10,7 @@ from rhosim.scripts.plots.panels import Canvas
 from rhosim.scripts.plots.style import BLUE, GREY, INK, ORANGE, colours, house_style, image_bytes
 
 _MOST_POINTS = 5000
+_RUG = 0.015  # where a lone value is marked, as a share of the other axis
 
 
 def findings_image(
@@ -47,13 +48,13 @@ def _scatter(axes: Axes, points: pl.DataFrame) -> None:
         alone = x[np.isnan(y)], y[np.isnan(x)]
         axes.plot(
             alone[0],
-            0 * alone[0] + 0.015,
+            np.full(len(alone[0]), _RUG),
             "|",
             color=GREY,
             transform=axes.get_xaxis_transform(),
             label="one value missing",
         )
-        axes.plot(0 * alone[1] + 0.015, alone[1], "_", color=GREY, transform=axes.get_yaxis_transform())
+        axes.plot(np.full(len(alone[1]), _RUG), alone[1], "_", color=GREY, transform=axes.get_yaxis_transform())
     axes.set(xlabel=level_of(points.columns[0]), ylabel=level_of(points.columns[1]))
 
 

@@ -5,7 +5,7 @@ import polars as pl
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
 
-from rhosim.engine.measures.formulas import CONTRAST_MEASURES
+from rhosim.engine.measures.table import CONTRAST_MEASURES, MEASURES
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots import panels
 from rhosim.scripts.plots.catalogue import Plot
@@ -15,7 +15,6 @@ from rhosim.scripts.plots.panels import Canvas, Panels
 from rhosim.scripts.plots.style import GREY, INK, colours
 
 MOST_LOOP_CELLS = 5000
-_CENTRED_ON_ZERO = ("bias", "relative_bias", "model_se_error", *CONTRAST_MEASURES)
 _MOST_DEFAULT_PANELS = 36
 
 
@@ -43,7 +42,7 @@ def chosen(results: Results, plot: Plot, measure: str) -> pl.DataFrame:
         frame = frame.filter(pl.Series(found, dtype=pl.Boolean))
         if frame.is_empty():
             raise Skip(f"no cell has {column} = {wanted}")
-    if frame[measure].is_null().all():
+    if measure not in frame.columns or frame[measure].is_null().all():
         raise Skip(f"no estimator has a value for {measure}")
     return frame.filter(pl.col(measure).is_not_null())
 
@@ -61,7 +60,8 @@ def layout(results: Results, frame: pl.DataFrame, plot: Plot, *used: str) -> tup
 
 def title_of(results: Results, plot: Plot, subject: str) -> str:
     fixed = setting_of(list(plot.where), tuple(plot.where.values()))
-    return plain(plot.title) or f"{subject}{fixed and ' at '}{fixed}: {plain(results.name)}"
+    shown = f"{subject} at {fixed}" if fixed else subject
+    return plain(plot.title) or f"{shown}: {plain(results.name)}"
 
 
 def lines(results: Results, plot: Plot) -> Figure:
@@ -154,7 +154,5 @@ def _longest_factor(results: Results, frame: pl.DataFrame, *taken: str) -> str:
 
 
 def _marks(results: Results, measure: str) -> list[float]:
-    level = results.spec["level"]
-    if measure.startswith("coverage") or measure == "rejection":
-        return [1 - level if measure == "rejection" else level]
-    return [0.0] if measure in _CENTRED_ON_ZERO else []
+    ideal = MEASURES[measure].ideal if measure in MEASURES else None
+    return [ideal(results.spec["level"])] if ideal else []

@@ -3,7 +3,6 @@
 import base64
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import jinja2
 import polars as pl
@@ -18,19 +17,19 @@ MOST_FAILURES = 100
 _MOST_LEVELS = 40
 
 
-def page(template: str, **values: Any) -> str:
+def page(template: str, **values: object) -> str:
     loader = jinja2.FileSystemLoader(Path(__file__).parent / "templates")
     pages = jinja2.Environment(loader=loader, autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     return pages.get_template(template).render(**values)
 
 
-def exhibits(results: Results, source: Callable[[str], str]) -> list[dict[str, Any]]:
+def exhibits(results: Results, source: Callable[[str], str]) -> list[dict[str, object]]:
     """Each figure and table as a template shows it. `source` gives the address of an image file."""
     shown = []
-    for figure in results.manifest.get("figures", []):
-        first = next(iter(figure["files"]), "")
+    for figure in results.about.figures:
+        first = next(iter(figure.files), "")
         table = as_table(pl.read_csv((results.folder / first).read_bytes())) if first.endswith(".csv") else None
-        shown.append(figure | {"table": table, "image": source(first) if first and not table else None})
+        shown.append(figure.model_dump() | {"table": table, "image": source(first) if first and not table else None})
     return shown
 
 
@@ -45,11 +44,11 @@ def report_page(results: Results) -> str:
     tables = {"Summary": results.summary, "Contrasts with the baseline": results.contrasts}
     return page(
         "report.html",
-        manifest=results.manifest,
+        manifest=results.about,
         spec=results.spec,
         spec_text=yaml.safe_dump(results.spec, sort_keys=False, allow_unicode=True, default_flow_style=None),
         design=design,
-        replicates=sorted({results.summary["replicates"].min(), results.summary["replicates"].max()}),
+        replicates=results.summary["replicates"].unique().sort().to_list(),
         overview=as_table(overview(results)),
         exhibits=exhibits(results, embedded),
         tables=[

@@ -7,6 +7,7 @@ import joblib
 
 from rhosim.engine.files import write_atomically
 from rhosim.engine.output.folder import Folder
+from rhosim.engine.output.manifest import Exhibit
 from rhosim.engine.output.results import Results
 from rhosim.engine.run.pools import local_workers
 from rhosim.scripts.plots.catalogue import Plot, read_figure
@@ -30,17 +31,22 @@ def publish(folder: Folder, workers: int) -> None:
     folder.reserve(*files, "report.html")
     for name, content in files.items():
         write_atomically(folder.path / name, content)
-    folder.update(figures=[vars(one) | {"files": list(one.files)} for one in rendered])
+    folder.manifest.figures = [
+        Exhibit(name=one.name, caption=one.caption, files=list(one.files), skipped=one.skipped) for one in rendered
+    ]
+    folder.save()
     write_atomically(folder.path / "report.html", report_page(Results(folder.path)).encode())
 
 
 def _named(entries: Sequence[str | Plot]) -> dict[str, str | Plot]:
     named, seen = {}, collections.Counter[str]()
     for entry in entries:
-        if isinstance(entry, Plot):
+        if isinstance(entry, str):
+            stem = entry
+        else:
             measure = entry.value if entry.plot == "heatmap" else entry.y
             stem = entry.name or "_".join(filter(None, (entry.plot, measure)))
-        name = stem = stem if isinstance(entry, Plot) else entry
+        name = stem
         while seen[name.casefold()]:  # some file systems ignore case
             seen[stem.casefold()] += 1
             name = f"{stem}_{seen[stem.casefold()]}"

@@ -46,6 +46,7 @@ def render(results: Results, name: str, entry: str | Plot) -> Rendered:
             return Rendered(
                 name, caption, {f"figures/{name}.{kind}": image_bytes(made, kind) for kind in ("png", "pdf")}
             )
+        assert isinstance(made, list)
         return Rendered(name, caption, {f"figures/{name}.gif": _gif(made)})
 
 
@@ -53,7 +54,8 @@ def _gif(frames: list[Image.Image]) -> bytes:
     """The frames, there and back, with a pause at each end."""
     palette = frames[-1].quantize(128, Image.Quantize.MAXCOVERAGE)
     first, *rest = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
-    rest, durations = rest + rest[-2::-1], [_PAUSE_MILLISECONDS, *[_FRAME_MILLISECONDS] * (len(frames) - 2)] * 2
+    rest += rest[-2::-1]
+    one_way = [_PAUSE_MILLISECONDS] + [_FRAME_MILLISECONDS] * (len(frames) - 2)
     buffer = io.BytesIO()
-    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=durations, loop=0, optimize=False)
+    first.save(buffer, "GIF", save_all=True, append_images=rest, duration=one_way + one_way, loop=0, optimize=False)
     return buffer.getvalue()

@@ -1,24 +1,25 @@
 """Results as tables for people: rounded to their Monte Carlo error, in Markdown or LaTeX too."""
 
+import json
 import math
 import re
 import shlex
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import polars as pl
 
 from rhosim.engine.errors import InputError, nearest
-from rhosim.engine.measures.formulas import CONTRAST_MEASURES
+from rhosim.engine.measures.table import MEASURES
 from rhosim.engine.output.results import Results
 
-_USUAL_MEASURES = ("mean", "bias", "sd", "rmse", "coverage", "width", "rejection", *CONTRAST_MEASURES)
+_USUAL_MEASURES = [name for name, measure in MEASURES.items() if measure.is_usual]
 _PLAIN_DECIMAL = re.compile(r"(-?\d+(\.\d{1,4})?)?")
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
 
 
-class Table(NamedTuple):
+class TextTable(NamedTuple):
     """Text only. `numeric` says which columns are aligned to the right."""
 
     header: list[str]
@@ -26,7 +27,7 @@ class Table(NamedTuple):
     numeric: list[bool]
 
 
-def as_table(frame: pl.DataFrame, digits: int = 5) -> Table:
+def as_table(frame: pl.DataFrame, digits: int = 5) -> TextTable:
     """A measure and its MCSE share a column, as in 0.2023 (0.0001)."""
     header = [name for name in frame.columns if name.removesuffix("_mcse") not in set(frame.columns) - {name}]
     rows = [[with_error(row[n], row.get(f"{n}_mcse"), digits) for n in header] for row in frame.iter_rows(named=True)]
@@ -36,10 +37,10 @@ def as_table(frame: pl.DataFrame, digits: int = 5) -> Table:
             decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
             for row, text in zip(rows, texts, strict=True):
                 row[position] = text and f"{float(text):.{decimals}f}"
-    return Table(header, rows, [frame[name].dtype.is_numeric() for name in header])
+    return TextTable(header, rows, [frame[name].dtype.is_numeric() for name in header])
 
 
-def with_error(value: Any, mcse: float | None = None, digits: int = 5) -> str:
+def with_error(value: object, mcse: float | None = None, digits: int = 5) -> str:
     if not isinstance(value, float):
         return "" if value is None else " ".join(str(value).split())
     if not mcse or not math.isfinite(mcse):
@@ -57,8 +58,17 @@ def chosen_columns(results: Results, frame: pl.DataFrame, measures: Sequence[str
         measures = [name for name in _USUAL_MEASURES if name in frame.columns and frame[name].is_not_null().any()]
         measures = [name for name in measures if name != "mean" or "bias" not in measures or frame["bias"].has_nulls()]
         measures += [name for name in ("failed", "boundary") if name in frame.columns and frame[name].sum()]
-    wanted = (column for name in measures for column in (name, f"{name}_mcse") if column in frame.columns)
-    return frame.select(*dict.fromkeys([*keys, *wanted]))
+    wanted = (column for name in measures for column in (name, f"{name}_mcse", *_thinned_count(results, frame, name)))
+    return frame.select(*dict.fromkeys([*keys, *(column for column in wanted if column in frame.columns)]))
+
+
+def _thinned_count(results: Results, frame: pl.DataFrame, measure: str) -> list[str]:
+    """A measure's denominator, where it rests on fewer replicates than succeeded."""
+    count = MEASURES[measure].out_of.name if measure in MEASURES else None
+    if count not in frame.columns or len(frame) != len(results.summary):
+        return []
+    successes = results.summary["replicates"] - results.summary["failed"]
+    return [count] if ((frame[count] < successes) & frame[measure].is_not_null()).any() else []
 
 
 def overview(results: Results) -> pl.DataFrame:
@@ -69,6 +79,10 @@ def overview(results: Results) -> pl.DataFrame:
         pl.col("rmse", "coverage", "rejection").mean(),
         pl.col("failed", "boundary").sum(),
     )
+    losses = (
+        results.failures.filter(status="lost").group_by("estimator", "estimand").agg(losses=pl.col("replicates").sum())
+    )
+    frame = frame.join(losses, on=["estimator", "estimand"], how="left", maintain_order="left")
     empty = [
         name for name in frame.columns if frame[name].is_null().all() or (name == "boundary" and not frame[name].sum())
     ]
@@ -76,14 +90,15 @@ def overview(results: Results) -> pl.DataFrame:
 
 
 def failures_with_commands(results: Results, most: int | None = None) -> pl.DataFrame:
-    """The commonest failures and warnings first, each with the command that reproduces one."""
-    frame = results.failures.sort(pl.col("status") == "warning", -pl.col("replicates"), maintain_order=True)[:most]
+    """Failures, losses and warnings, the commonest of each first, each with the command that reproduces one."""
+    frame = results.failures.sort("status", -pl.col("replicates"), maintain_order=True)[:most]
     commands = []
     for row in frame.iter_rows(named=True):
         cell = ",".join(f"{name}={_as_typed(row[name])}" for name in results.factors)
         words = [str(results.folder), *(["--cell", cell] if cell else []), "--replicate", str(row["replicate"])]
-        commands.append(f"rhosim replay {shlex.join(words)}")
-    shown = frame.select(*results.factors, "estimator", "status", "reason", "replicates")
+        commands.append(None if row["replicate"] is None else f"rhosim replay {shlex.join(words)}")
+    estimand = ["estimand"] if results.summary["estimand"].n_unique() > 1 else []
+    shown = frame.select(*results.factors, "estimator", *estimand, "status", "reason", "replicates")
     return shown.with_columns(pl.Series("to reproduce one", commands, pl.String))
 
 
@@ -92,7 +107,7 @@ def csv(frame: pl.DataFrame, header: bool = True) -> bytes:
     return frame.with_columns(lists).write_csv(include_header=header).encode()
 
 
-def markdown(table: Table) -> str:
+def markdown(table: TextTable) -> str:
     def line(cells: list[str]) -> str:
         return "| " + " | ".join(re.sub(r"[\\`*\[\]<>|$&~]|\b_|_\b", r"\\\g<0>", cell) for cell in cells) + " |"
 
@@ -100,7 +115,7 @@ def markdown(table: Table) -> str:
     return "\n".join([line(table.header), rule, *map(line, table.rows)])
 
 
-def latex(table: Table) -> str:
+def latex(table: TextTable) -> str:
     def line(cells: list[str]) -> str:
         return " & ".join(cell.translate(str.maketrans(_LATEX)) for cell in cells) + r" \\"
 
@@ -109,5 +124,5 @@ def latex(table: Table) -> str:
     return "\n".join([rf"\begin{{tabular}}{{{alignment}}}", r"\hline", *body, r"\hline", r"\end{tabular}"])
 
 
-def _as_typed(value: Any) -> str:
-    return "null" if value is None else str(value).lower() if isinstance(value, bool) else str(value)
+def _as_typed(value: object) -> str:
+    return json.dumps(value) if value is None or isinstance(value, bool) else str(value)

@@ -1,4 +1,4 @@
-"""Expected values: lavaan (missing_r.csv), metafor (validity_r.csv), censored_exact.csv, and the papers."""
+"""Expected values: lavaan (missing_r.csv), metafor (meta_metafor.csv, validity_r.csv), censored_exact.csv."""
 
 import json
 
@@ -166,9 +166,12 @@ def test_validity_reproduces_the_worked_example(rows):
     )
 
 
-def test_meta_matches_metafor(rows):
-    expected = reference("validity_r").row(0, named=True)
-    reml, moments, by_size = rows("meta", data_file("validity_mcdaniel"))
+@pytest.mark.parametrize(
+    ("table", "data"), [("meta_metafor", "studies_synthetic"), ("validity_r", "validity_mcdaniel")]
+)
+def test_meta_matches_metafor(rows, table, data):
+    expected = reference(table).row(0, named=True)
+    reml, moments, by_size = rows("meta", data_file(data))
     found = [np.arctanh(moments["estimate"]), moments["tau2"], np.arctanh(reml["estimate"]), reml["tau2"]]
     found += [reml["studies"][0]["z"], reml["studies"][0]["se_z"], by_size["estimate"], by_size["tau2"]]
     assert found == pytest.approx(list(expected.values())[1:], abs=1e-6)
@@ -193,9 +196,6 @@ def test_meta_matches_statsmodels_and_closed_forms_and_serves_as_a_prior(rows, t
         ("missing", ([1, 2], [3, 1]), "at least 3 rows"),
         ("missing", ([1, 2, 3], [3, 1]), "the lengths differ"),
         ("missing", ([1, 2, np.inf], [3, 1, 2]), "row 3, column 'x'.*infinite"),
-        ("censored", ([1, 2, 3, 4], [0.1] * 4), "'y' is constant"),
-        ("censored", ([1, 2], [3, 1]), "at least 3 rows"),
-        ("censored", (["<1", "<2", "<1", "<3"], [3, 1, 2, 5]), "every value of 'x' is censored"),
         ("censored", ([1, "ND", 3], [3, 1, 2]), "row 2, column 'x': 'ND' is not a number.*--word"),
         ("trials", ([1, 1, 2, 2, 3, 3], list("ababab"), [1, 2, 3, 5, 4, 4]), "no one has two trials"),
         ("trials", ([1, 1, 2, 2] * 2, list("abababab"), range(8)), "at least 3 people"),
@@ -207,11 +207,23 @@ def test_meta_matches_statsmodels_and_closed_forms_and_serves_as_a_prior(rows, t
         ("meta", ([0.3, 1.2], [50, 50]), "row 2, column 'r'"),
     ],
 )
-def test_degenerate_data_get_their_cause_and_no_number(analysis, arguments, cause):
+def test_degenerate_data_are_refused_with_their_cause(analysis, arguments, cause):
     with pytest.raises(rhosim.InputError, match=cause):
-        found = getattr(estimate, analysis)(*arguments)
-        assert all(row["estimate"] is None for row in found)
-        raise rhosim.InputError(*found.notes)
+        getattr(estimate, analysis)(*arguments)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (([1, 2, 3, 4], [0.1] * 4), "'y' is constant"),
+        (([1, 2], [3, 1]), "at least 3 rows"),
+        ((["<1", "<2", "<1", "<3"], [3, 1, 2, 5]), "every value of 'x' is censored"),
+    ],
+)
+def test_censored_data_that_say_nothing_get_their_cause_and_no_number(arguments, cause):
+    found = estimate.censored(*arguments)
+    assert {(row["estimate"], row["status"]) for row in found} == {(None, "not_identified")}
+    assert cause in found.notes[0]
 
 
 def test_an_output_never_replaces_the_data(command, tmp_path):

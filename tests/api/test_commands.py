@@ -1,9 +1,10 @@
 import io
 import subprocess
 import sys
+from pathlib import Path
 
 import polars as pl
-from helpers import SMALL
+from helpers import SMALL, assert_same_results, write
 
 import rhosim
 from rhosim.studies import bundled_specs
@@ -56,6 +57,8 @@ def test_show_gives_every_digit_as_csv_and_keeps_labels_as_text(run, command):
     assert command("show", "nowhere").status == 2
 
 
-def test_python_has_the_same_door(tmp_path):
+def test_python_and_the_command_give_the_same_results(command, tmp_path):
     results = rhosim.run(SMALL, figures=False, progress=False)
-    assert results.summary.equals(rhosim.load(tmp_path / "results" / "missing").summary)
+    assert results.folder == Path("results", "missing")
+    assert command("run", write(tmp_path / "spec.yaml", str(SMALL)), "--no-figures", "--jobs", 1).status == 0
+    assert_same_results(results, rhosim.load(Path("results", "spec")))

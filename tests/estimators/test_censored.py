@@ -8,7 +8,9 @@ from helpers import data_file, reference
 from scipy import optimize, special, stats
 
 from rhosim.estimators.censored.population import censored_correlation, uncensored_correlation
-from rhosim.experiments.models.censored import censor, draw_pairs, fit_likelihood, ml, penalized
+from rhosim.experiments.methods.censored import censored_ml as ml
+from rhosim.experiments.methods.censored import fit_likelihood, penalized
+from rhosim.experiments.models.censored import censor, draw_pairs
 
 INF = np.inf
 

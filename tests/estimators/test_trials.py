@@ -9,7 +9,9 @@ from scipy import optimize, special, stats
 from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.trials import scores as trials_scores
 from rhosim.estimators.trials.data import people_of
-from rhosim.experiments.models import trials
+from rhosim.experiments.methods import trials
+from rhosim.experiments.models.trials import draw_summary
+from rhosim.experiments.registry import REGISTRY
 
 
 def summary(name):
@@ -17,7 +19,7 @@ def summary(name):
 
 
 def drawn(count, rho=0.7, subjects=50, per_person=10, sd_pop=2.0, sd_obs=6.0):
-    return trials.draw_summary(Draws("test", 0, count), rho, subjects, per_person, 5, 3, sd_pop, sd_pop, sd_obs, sd_obs)
+    return draw_summary(Draws("test", 0, count), rho, subjects, per_person, 5, 3, sd_pop, sd_pop, sd_obs, sd_obs)
 
 
 def unbalanced_rows(seed, people=25):
@@ -30,8 +32,8 @@ def unbalanced_rows(seed, people=25):
 
 def test_the_posts_table_and_shrinkage_matrix():
     post = summary("trials_post")
-    found = [trials.pearson(post, 0.95), trials.univariate_shrinkage(post), trials.spearman_correction(post)]
-    found += [trials.mv_shrinkage(post), trials.reml(post, 0.95, "common")]
+    found = [trials.trials_pearson(post, 0.95), trials.univariate_shrinkage(post), trials.spearman_correction(post)]
+    found += [trials.mv_shrinkage(post), trials.trials_reml(post, 0.95, "common")]
     assert [round(one.estimate[0], 3) for one in found] == [0.437, 0.437, 0.730, 0.730, 0.729]
     bayes = trials.bayes(post, 0.95, "common", "smoothed_mode", 10)
     assert np.round([bayes.estimate, bayes.ci_low, bayes.ci_high], 2).ravel().tolist() == [0.74, 0.28, 0.96]
@@ -41,10 +43,10 @@ def test_the_posts_table_and_shrinkage_matrix():
 @pytest.mark.parametrize("expected", reference("trials_r").rows(named=True), ids=lambda row: row["data"])
 def test_reml_matches_lme4_and_nlme(expected):
     data = summary(expected["data"])
-    assert trials.pearson(data, 0.95).estimate[0] == pytest.approx(expected["pearson"], abs=1e-7)
+    assert trials.trials_pearson(data, 0.95).estimate[0] == pytest.approx(expected["pearson"], abs=1e-7)
     for residuals, column in (("common", "lme4_common_residual"), ("own", "nlme_own_residuals")):
         if expected[column] is not None:
-            found = trials.reml(data, 0.95, residuals)
+            found = trials.trials_reml(data, 0.95, residuals)
             assert found.estimate[0] == pytest.approx(expected[column], abs=1e-4)
             assert (found.status is not None and found.status[0] == "boundary") == (expected[column] == 1)
 
@@ -75,7 +77,7 @@ def dense_fit(logs_and_z, person, measure, values):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_reml_its_interval_and_scores_on_unbalanced_data_match_dense_algebra(seed):
     rows = unbalanced_rows(seed)
-    found = trials.reml(trials.summarise_trials(*rows)[None], 0.8)
+    found = trials.trials_reml(trials.summarise_trials(*rows)[None], 0.8)
     best = optimize.minimize(lambda p: -dense_fit(p, *rows)[0], np.zeros(5), jac="3-point")
     assert found.estimate[0] == pytest.approx(np.tanh(best.x[4]), abs=1e-5)
     np.testing.assert_allclose(
@@ -93,7 +95,7 @@ def test_reml_its_interval_and_scores_on_unbalanced_data_match_dense_algebra(see
 def test_the_search_agrees_with_the_closed_form(residuals, subjects, per_person):
     balanced = drawn(300, subjects=subjects, per_person=per_person)
     padded = np.concatenate([balanced, balanced[:, 1:] * [1, 1, 0, 0, 0, 0, 0, 0]], axis=1)  # a second group, of no one
-    closed, searched = trials.reml(balanced, 0.95, residuals), trials.reml(padded, 0.95, residuals)
+    closed, searched = trials.trials_reml(balanced, 0.95, residuals), trials.trials_reml(padded, 0.95, residuals)
     known = np.isfinite(closed.estimate)
     # Where the likelihood at ±1 is within 1e-6 of its top, the search reports the boundary, or nothing if that is both.
     tied = ((closed.ci_low == -1) | (closed.ci_high == 1)) & ~(abs(searched.estimate) < 1)
@@ -149,7 +151,7 @@ def test_the_posterior_matches_an_even_grid(settings, lowest, taus, sds):
 
 def test_a_very_narrow_posterior_is_the_normal_approximation():
     data = drawn(3, subjects=10**8)
-    bayes, reml = trials.bayes(data, 0.95), trials.reml(data, 0.95)
+    bayes, reml = trials.bayes(data, 0.95), trials.trials_reml(data, 0.95)
     np.testing.assert_allclose(bayes[:4], reml[:4], atol=0.01 * reml.se.min())
 
 
@@ -161,9 +163,7 @@ def test_simulation_based_calibration(residuals, subjects, per_person):
         means, sds = rng.normal(0, 10, 2), abs(rng.normal(0, 10, 4))
         sds[3] = sds[2] if residuals == "common" else sds[3]
         rhos.append(rng.uniform(-1, 1))
-        data.append(
-            trials.draw_summary(Draws("calibration", block, 1), rhos[-1], subjects, per_person, *means, *sds)[0]
-        )
+        data.append(draw_summary(Draws("calibration", block, 1), rhos[-1], subjects, per_person, *means, *sds)[0])
     inner, outer = (trials.bayes(np.array(data), level, residuals, "median", 10) for level in (0.5, 0.9))
     cuts = np.array([outer.ci_low, inner.ci_low, inner.estimate, inner.ci_high, outer.ci_high])
     counts = np.bincount((rhos > cuts).sum(axis=0), minlength=6)
@@ -175,18 +175,20 @@ def test_by_default_nothing_depends_on_units_or_row_order():
     person, measure, values = unbalanced_rows(3)
     order = np.random.default_rng(0).permutation(len(values))
     changed = (100 - person)[order], measure[order], np.where(measure, 1e9 - 1e6 * values, 1e-7 * values)[order]
-    first, second = (trials.summarise_trials(*rows)[None] for rows in ((person, measure, values), changed))
-    for step in trials.MODEL.estimators:
-        level = {"level": 0.95} if "level" in step.arguments else {}
-        assert step.function(first, **level).estimate == pytest.approx(
-            -step.function(second, **level).estimate, abs=2e-4
-        )
+    named = (
+        dict(zip(("subject", "measure", "value"), rows, strict=True)) for rows in ((person, measure, values), changed)
+    )
+    first, second = map(REGISTRY.data_set, named)
+    estimators = [step.function for step in REGISTRY.estimators.values() if "trial_summary" in step.arguments]
+    assert len(estimators) == 6
+    for estimator in estimators:
+        assert first.apply(estimator).estimate == pytest.approx(-second.apply(estimator).estimate, abs=2e-4)
 
 
 def test_single_trials_cannot_tell_true_scores_from_error():
     data = drawn(2, per_person=1)
     for found in (
-        trials.reml(data, 0.95),
+        trials.trials_reml(data, 0.95),
         trials.bayes(data, 0.95),
         trials.mv_shrinkage(data),
         trials.spearman_correction(data),

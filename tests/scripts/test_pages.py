@@ -116,14 +116,14 @@ def test_verdicts_follow_from_the_numbers():
 def test_papers_writes_every_figure_and_the_claims(command, monkeypatch, tmp_path):
     """At a fraction of the replicates, and with smaller grids where no claim needs them whole."""
 
-    def smaller(path, set):
+    def smaller(path, changes):
         changes = {"anderson_grid": {"replicates": 200_000, "design.n_xy": 25}, "censoring_grid": {"replicates": 125}}
         changes["anderson_tempered"] = {"replicates": 100_000, "design.n_xy": 25, "design.rho": 0.1}
         changes["group_power"] = {"design.cnr": 0.31, "design.trials": 200}
         changes["empirical_bayes_grid"] = {"replicates": 500, "design.n": 50}
-        return studies.check(path, set=changes.get(path.stem, {"replicates": 300}))
+        return studies.open_spec(path, changes=changes.get(path.stem, {"replicates": 300}))
 
-    monkeypatch.setattr(papers, "check", smaller)
+    monkeypatch.setattr(papers, "open_spec", smaller)
     assert command("papers", "--jobs", 1).status == 0
     page = (tmp_path / "results" / "index.html").read_text(encoding="utf-8")
     assert "Skipped" not in page and {name for name in PAPER_FIGURES if f"<code>{name}</code>" not in page} == {

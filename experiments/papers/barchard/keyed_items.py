@@ -5,7 +5,9 @@ import itertools
 import numpy as np
 
 from rhosim.estimators.jit import Floats
+from rhosim.experiments.methods.censored import penalized
 from rhosim.experiments.models import censored
+from rhosim.experiments.registry import REGISTRY
 
 LOADING, PEOPLE = 0.8, 2000
 KEYS = np.repeat([1.0, -1.0], 5)
@@ -21,8 +23,8 @@ def item_correlations() -> dict[str, Floats]:
     negated = [censored.censor(item, 0.5 * (key > 0), 0.5 * (key < 0)) for item, key in zip(items, KEYS, strict=True)]
     corrected = np.eye(len(KEYS))
     for i, j in itertools.combinations(range(len(KEYS)), 2):
-        fit = censored.fit_likelihood(*opposite[i][1:], *opposite[j][1:])
-        corrected[i, j] = corrected[j, i] = censored.penalized(*fit, 0.95, "none").estimate
+        bounds = zip(("x_low", "x_high", "y_low", "y_high"), (*opposite[i][1:], *opposite[j][1:]), strict=True)
+        corrected[i, j] = corrected[j, i] = REGISTRY.data_set(dict(bounds)).apply(penalized, interval="none").estimate
     return {
         "Uncensored": np.corrcoef(items),
         "Opposite items, censored": np.corrcoef([recorded for recorded, _, _ in opposite]),

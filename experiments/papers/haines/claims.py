@@ -24,10 +24,10 @@ def claims(studies: Studies) -> Iterator[Claim]:
     yield near("The reliability of each measure", ".53", reliability)
     yield near("The attenuated correlation", ".37", 0.7 * reliability)
     for name, stated in _TABLE.items():
-        yield near(f"The post's sample by {name}", stated, found[name].estimate[0])
-    yield near("Its posterior mode, smoothed", ".74", found["bayes"].estimate[0])
-    yield near("The low end of its 95% interval", ".28", found["bayes"].ci_low[0])
-    yield near("The high end", ".96", found["bayes"].ci_high[0])
+        yield near(f"The post's sample by {name}", stated, found[name].estimate)
+    yield near("Its posterior mode, smoothed", ".74", found["bayes"].estimate)
+    yield near("The low end of its 95% interval", ".28", found["bayes"].ci_low)
+    yield near("The high end", ".96", found["bayes"].ci_high)
     matrix = shrinkage_matrix(haines_sample.sample().summary)
     for ((row, column), weight), stated in zip(np.ndenumerate(matrix), (".462", ".229", ".203", ".546"), strict=True):
         yield near(f"Element {row + 1}{column + 1} of the shrinkage matrix B", stated, weight)

@@ -6,16 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.engine.steps.definitions import Estimate
+from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.trials import scores as trials_scores
 from rhosim.estimators.trials.data import People, people_of, summary_of
-from rhosim.experiments.models import trials
+from rhosim.experiments.methods import trials
+from rhosim.experiments.registry import REGISTRY
 
 TRUE_RHO, FLOOR, PRIOR_SD = 0.7, 0.001, 10.0
 
 
-class Sample(NamedTuple):
+class PostSample(NamedTuple):
     values: Floats  # by person, measure and trial
     true_scores: Floats
     people: People
@@ -23,24 +24,24 @@ class Sample(NamedTuple):
 
 
 @functools.cache
-def sample() -> Sample:
+def sample() -> PostSample:
     folder = Path(__file__).parent / "data"
     rows = np.loadtxt(folder / "trials_post.csv", delimiter=",", skiprows=1, converters={1: lambda name: name[1]})
     rows = rows[np.lexsort((rows[:, 1], rows[:, 0]))]
     people = people_of(rows[:, 0].astype(int) - 1, rows[:, 1].astype(int) - 1, rows[:, 2].copy())
     true_scores = np.loadtxt(folder / "true_scores_post.csv", delimiter=",", skiprows=1)[:, 1:]
-    return Sample(rows[:, 2].reshape(len(true_scores), 2, -1), true_scores, people, summary_of(people))
+    return PostSample(rows[:, 2].reshape(len(true_scores), 2, -1), true_scores, people, summary_of(people))
 
 
 def estimates() -> dict[str, Estimate]:
-    summaries = sample().summary[None]
+    apply = REGISTRY.data_set({"trial_summary": sample().summary}).apply
     return {
-        "pearson": trials.pearson(summaries, 0.95),
-        "univariate_shrinkage": trials.univariate_shrinkage(summaries, FLOOR),
-        "spearman_correction": trials.spearman_correction(summaries, FLOOR),
-        "mv_shrinkage": trials.mv_shrinkage(summaries, FLOOR),
-        "reml": trials.reml(summaries, 0.95, "common"),
-        "bayes": trials.bayes(summaries, 0.95, "common", "smoothed_mode", PRIOR_SD),
+        "pearson": apply(trials.trials_pearson),
+        "univariate_shrinkage": apply(trials.univariate_shrinkage, floor=FLOOR),
+        "spearman_correction": apply(trials.spearman_correction, floor=FLOOR),
+        "mv_shrinkage": apply(trials.mv_shrinkage, floor=FLOOR),
+        "reml": apply(trials.trials_reml, residuals="common"),
+        "bayes": apply(trials.bayes, residuals="common", point="smoothed_mode", prior_sd=PRIOR_SD),
     }
 
 

@@ -21,7 +21,7 @@ def with_pattern(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
 
 
 def interval_methods(results: Results) -> list[str]:
-    found = results.manifest["estimators"].items()
+    found = results.about.estimators.items()
     if labels := [label for label, options in found if options["use"] == "ml" and options["interval"] != "none"]:
         return labels
     raise Skip("it needs the estimator ml with an interval")
@@ -115,7 +115,7 @@ def _intervals(results: Results) -> pl.DataFrame:
 
 
 def _penalized(results: Results) -> list[str]:
-    return [label for label, options in results.manifest["estimators"].items() if options["use"] == "penalized"]
+    return [label for label, options in results.about.estimators.items() if options["use"] == "penalized"]
 
 
 def _over_sizes(frame: pl.DataFrame, measure: str) -> pl.DataFrame:

@@ -50,9 +50,7 @@ def _frames(canvas: Canvas, methods: list[str], title: str) -> list[Image.Image]
         surface.restore_region(still)  # type: ignore[no-untyped-call]
         for axes, method, points, label in moving:
             points.set_data(*(means + share * (scores()[method] - means)).T)
-            label.set_text(
-                f"estimate = {(1 - share) * found['pearson'].estimate[0] + share * found[method].estimate[0]:.3f}"
-            )
+            label.set_text(f"estimate = {(1 - share) * found['pearson'].estimate + share * found[method].estimate:.3f}")
             axes.draw_artist(points)
             axes.draw_artist(label)
         frames.append(Image.fromarray(np.array(surface.buffer_rgba())).convert("RGB"))  # type: ignore[no-untyped-call]

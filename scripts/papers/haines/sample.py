@@ -42,7 +42,7 @@ def haines_posterior(results: Results) -> Figure:
     """The posterior of ρ under the post's priors, by quadrature."""
     canvas = Canvas()
     axes = canvas.axes[0, 0]
-    mode, _, low, high = (column[0] for column in estimates()["bayes"][:4])
+    mode, _, low, high = estimates()["bayes"][:4]
     nodes = posterior(with_priors(terms_of(sample().summary, common=True), PRIOR_SD), with_grid=False)
     rhos, heights, _ = density(nodes.reliability, nodes.positions, nodes.logs)
     axes.plot(rhos, heights, color=RED)
@@ -73,10 +73,7 @@ def haines_table(results: Results) -> pl.DataFrame:
     rows = [
         (
             name,
-            *(
-                None if column is None else f"{column[0]:.3f}"
-                for column in (found.estimate, found.ci_low, found.ci_high)
-            ),
+            *(None if column is None else f"{column:.3f}" for column in (found.estimate, found.ci_low, found.ci_high)),
         )
         for name, found in estimates().items()
     ]

@@ -104,5 +104,5 @@ def _anderson(results: Results) -> str:
 
 
 def _main_estimators(results: Results) -> list[str]:
-    uses = results.manifest["estimators"]
-    return [_anderson(results), *(label for label in uses if uses[label]["use"].startswith("pearson"))]
+    uses = results.about.estimators
+    return [_anderson(results), *(label for label in uses if str(uses[label]["use"]).startswith("pearson"))]

@@ -285,6 +285,6 @@ def test_rare_troubles_stay_with_their_replicates(run):
         counts = dict(failures.filter(estimator="named").select("reason", "replicates").rows())
         assert cell["estimand"].to_list() == ["rho", "a"] and 0 < counts["status: slow"] < 100
         assert cell["failed"].to_list() == [
-            counts["SystemExit: too large"],
+            counts["in the model 'shaky': SystemExit: too large"],
             sum(counts.values()) - counts["status: slow"],
         ]

@@ -10,8 +10,8 @@ from helpers import SMALL, assert_same_results, write
 from polars.testing import assert_frame_equal
 
 import rhosim
+from rhosim.engine.measures import parts
 from rhosim.engine.output import part_files as store
-from rhosim.engine.run import run as experiment
 from rhosim.engine.run import runner
 
 KEPT = SMALL | {"keep_replicates": True}
@@ -44,15 +44,65 @@ def test_cells_share_draws_only_when_asked(run):
     assert (pearson_means(), pearson_means(common_draws=["n_x"])) == (2, 1)
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_any_history_of_runs_in_one_folder_ends_in_the_same_results(run, tmp_path, seed):
+PLUGIN = """
+    import numpy as np, rhosim
+
+    @rhosim.model(truth="mu", block=2)
+    def pairs_of_replicates(rng, size, mu: float):
+        return {"x": rng.normal(mu, 1, (size, 3))}
+
+    @rhosim.estimator(block=True)
+    def first(x):
+        return x[:, 0]
+
+    @rhosim.estimator
+    def choosy(x, rng):
+        if x[0] > 1.5:
+            raise ValueError("too large")
+        interval = (x[1] - 1, x[1] + 1) if x[2] > 0 else (None, None)
+        return {"mu": rhosim.Estimate(x[1], None, *interval)} | ({"rare": rng.random()} if x[1] > 1 else {})
+
+    @rhosim.estimator(block=True)
+    def jittered(x, rng):
+        return x.mean(axis=1) + rng.normal(size=len(x))
+"""
+BLOCK_OF_TWO = {"plugins": ["plugin.py"], "model": "pairs_of_replicates", "baseline": "first"}
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_any_history_of_runs_in_one_folder_ends_as_one_plain_run(run, tmp_path, monkeypatch, seed):
+    """Top-ups, shards, added cells and reordered estimators, in blocks of 2 and far past the largest range."""
+    monkeypatch.setattr(parts, "LONGEST_RANGE", 16)
+    write(tmp_path / "plugin.py", PLUGIN)
+    choose = random.Random(seed)
+
+    def any_spec():
+        estimators = choose.sample(
+            ["first", *choose.sample(["choosy", "jittered"], count := choose.randint(0, 2))], count + 1
+        )
+        design = {"mu": choose.sample([0, 0.5, 1], choose.randint(1, 3))}
+        kept = choose.random() < 0.7
+        return BLOCK_OF_TWO | {
+            "estimators": estimators,
+            "design": design,
+            "replicates": choose.randint(9, 150),
+            "keep_replicates": kept,
+        }
+
+    for _ in range(6):
+        run(any_spec(), "used", shard=choose.choice([None, None, "1/3", "2/2", "4/5"]))
+    final = any_spec() | {"estimators": ["jittered", "choosy", "first"]}
+    assert_same_results(run(final, "used"), run(final))
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_any_history_of_runs_past_a_million_replicates_ends_as_one_plain_run(run, seed):
     choose = random.Random(seed)
     for _ in range(4):
-        changes = {"replicates": choose.randint(1, 70_000), "keep_replicates": choose.random() < 0.7}
-        changes["design.rho"] = choose.choice([[0.2], [0.7, 0.2], [0.4, 0.7]])
-        run(SMALL, tmp_path / "used", changes=changes, shard=choose.choice([None, "1/3", "2/2"]))
-    final = KEPT | {"replicates": choose.randint(1, 70_000)}
-    assert_same_results(run(final, tmp_path / "used"), run(final))
+        changes = {"replicates": choose.randint(1, 2_500_000), "design.rho": choose.choice([[0.2], [0.7, 0.2], [0.4]])}
+        run(SMALL, "used", changes=changes, shard=choose.choice([None, "1/3", "2/2"]))
+    final = SMALL | {"replicates": choose.randint(2_100_000, 2_500_000)}
+    assert_same_results(run(final, "used"), run(final))
 
 
 def test_only_missing_parts_are_computed(execute, tmp_path):
@@ -78,17 +128,6 @@ def test_a_changed_spec_never_gets_the_old_results(run, tmp_path, changes):
     new = run(spec, tmp_path / "out", changes=changes)
     assert_same_results(new, run(spec, changes=changes))
     assert not (old.summary.equals(new.summary) and old.contrasts.equals(new.contrasts))
-
-
-def test_a_short_trial_and_clean_leave_a_long_run_whole(execute, tmp_path):
-    out, long = tmp_path / "out", SMALL | {"replicates": 100_000}
-    execute(long | {"seed": 99}, out)
-    execute(long, out)
-    execute(long, out, changes={"replicates": 100, "design.rho": 0.3})
-    removed, stayed = experiment.clean(out)
-    assert 0 < removed < stayed
-    assert execute(long, out).computed == 0
-    assert execute(long | {"seed": 99}, out).reused == 0
 
 
 def test_an_unfinished_run_never_looks_finished(run, command, tmp_path):

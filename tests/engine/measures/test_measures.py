@@ -6,7 +6,9 @@ import pytest
 from helpers import reference
 
 import rhosim
-from rhosim.engine.measures.formulas import CONTRAST_MEASURES, SUMMARY_MEASURES
+from rhosim.engine.measures.table import CONTRAST_MEASURES, MEASURES
+
+SUMMARY_MEASURES = [name for name in MEASURES if name not in CONTRAST_MEASURES]
 
 
 @rhosim.model(truth="mu", block=200)

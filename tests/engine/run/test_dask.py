@@ -2,9 +2,11 @@
 
 import threading
 
+import cloudpickle
+import joblib
 import psutil
 import pytest
-from helpers import SMALL, assert_same_results, wait_until, write
+from helpers import SMALL, assert_same_results, plugin_spec, wait_until, write
 
 import rhosim
 from rhosim import studies
@@ -66,11 +68,50 @@ def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, c
         run(SPEC | {"design": {"mu": [0, 9]}, "replicates": 125}, scheduler=client.scheduler.address)
 
     def pretend_to_be_another_version():
-        from rhosim.engine.run import worker as tasks
+        from rhosim.engine.run import shipping
 
-        tasks.code_digest = lambda: "another"
+        shipping.code_digest = lambda: "another"
 
     client.wait_for_workers(2)
     client.run(pretend_to_be_another_version)
     with pytest.raises(rhosim.RunError, match="different code"):
         run(SMALL, scheduler=client.scheduler.address)
+
+
+def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, client, tmp_path):
+    def allowed_failures(dask_scheduler, count=None):
+        dask_scheduler.allowed_failures = dask_scheduler.allowed_failures if count is None else count
+        return dask_scheduler.allowed_failures
+
+    def preempt():
+        wait_until(lambda: any(client.processing().values()) and (tmp_path / "out" / "manifest.json").exists())
+        seen.append(client.run_on_scheduler(allowed_failures))
+        for pid in client.run(lambda: psutil.Process().pid).values():
+            psutil.Process(pid).kill()
+
+    seen, spec = [], SPEC | {"design": {"mu": [0, 1]}, "replicates": 2000}
+    client.run_on_scheduler(allowed_failures, count=0)
+    (killer := threading.Thread(target=preempt)).start()
+    on_dask = run(spec, "out", scheduler=client.scheduler.address)
+    killer.join()
+    assert seen == [0]
+    assert_same_results(on_dask, run(spec))
+
+
+@pytest.mark.parametrize("on_dask", [False, True])
+def test_a_data_file_is_not_sent_with_each_task(run, client, tmp_path, monkeypatch, on_dask):
+    sizes = []
+    submit, delayed = distributed.Client.submit, joblib.delayed
+
+    def measured(*arguments):
+        sizes.append(len(cloudpickle.dumps(arguments)))
+        return arguments
+
+    monkeypatch.setattr(distributed.Client, "submit", lambda self, *a, **k: submit(self, *measured(*a), **k))
+    monkeypatch.setattr(joblib, "delayed", lambda function: lambda *a: delayed(function)(*measured(*a)))
+    write(tmp_path / "large.txt", "7" * 3_000_000)
+    spec = plugin_spec(x="np.ones(3) * site.stat().st_size", sites=["large.txt"])
+    write(tmp_path / "plugin.py", (tmp_path / "plugin.py").read_text().replace("rng, site", "rng, site: Path"))
+    where = {"scheduler": client.scheduler.address} if on_dask else {"jobs": 2}
+    assert run(spec, changes={"replicates": 1000}, **where).summary["mean"][0] == 3e6
+    assert len(sizes) > 2 and max(sizes) < 10_000

@@ -133,7 +133,9 @@ def test_a_cold_damaged_or_unwritable_cache_and_an_edited_kernel(run, tmp_path):
         entry.write_bytes(entry.read_bytes()[:50])
     assert entries and mean("damaged") == expected
     callee = package / "estimators" / "correlation.py"  # its caller, in another file, stays as it is
-    callee.write_text(callee.read_text(encoding="utf-8").replace("-1.0 else r", "-1.0 else r / 2"), encoding="utf-8")
+    callee.write_text(
+        callee.read_text(encoding="utf-8").replace("-1.0\n    return r\n", "-1.0\n    return r / 2\n"), encoding="utf-8"
+    )
     assert (edited := mean("cold")) < expected / 2
     assert mean("unwritable", cache=str(spec / "cache")) == edited
     assert set(package.rglob("*")) == installed

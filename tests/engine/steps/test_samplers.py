@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from rhosim.engine.steps.streams import Draws, ReplicateStream, digest
+from rhosim.engine.hashing import digest
+from rhosim.engine.steps.streams import Draws, ReplicateStream
 
 
 def test_normals_follow_the_normal_law_out_to_the_tails():
@@ -30,6 +31,6 @@ def test_keys_hold_values_not_their_spelling():
 
 def test_a_replicates_stream_does_not_depend_on_what_ran_before():
     stream = ReplicateStream("group", "data")
-    in_order = [rng.normal(size=3 + i)[0] for i, rng in enumerate(stream.at_each(range(6), stream.rng))]
-    assert [rng.normal() for rng in stream.at_each(range(5, 6), stream.rng)] == in_order[5:]
+    in_order = [rng.normal(size=3 + i)[0] for i, rng in enumerate(stream.at_each(range(6)))]
+    assert [rng.normal() for rng in stream.at_each(range(5, 6))] == in_order[5:]
     assert len(set(in_order)) == 6

@@ -1,0 +1,100 @@
+"""What a worker needs of a study, sent to it once however many tasks it does."""
+
+import contextlib
+import functools
+import pickle
+import sys
+import threading
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, TypeVar
+
+import cloudpickle
+from threadpoolctl import ThreadpoolController
+
+from rhosim.engine.errors import RunError
+from rhosim.engine.plugins import opened
+from rhosim.engine.plugins.bundle import Bundle
+from rhosim.engine.plugins.loading import load
+from rhosim.engine.steps.forms.guards import sheltered
+from rhosim.engine.steps.program import Program
+from rhosim.engine.versions import code_digest
+
+if TYPE_CHECKING:
+    from rhosim.engine.spec.study import Study
+
+Result = TypeVar("Result")
+_one_task_at_a_time = threading.Lock()  # warnings and the global generators belong to the whole process
+
+
+def pack(study: "Study") -> bytes:
+    """The program is pickled apart, since it can be read only once the plugins are in place."""
+    modules = {sys.modules.get(step.function.__module__) for step in study.program.steps if study.is_from_session(step)}
+    by_value = [module for module in modules if module and module.__name__ != "__main__"]
+    for module in by_value:
+        cloudpickle.register_pickle_by_value(module)
+    try:
+        return pickle.dumps((code_digest(), study.bundle, cloudpickle.dumps(study.program)))
+    finally:
+        for module in by_value:
+            cloudpickle.unregister_pickle_by_value(module)
+
+
+class Site:
+    """A study in the process that works on it. `reload` gives it the state of a process that has just begun."""
+
+    def __init__(self, bundle: Bundle, read_program: Callable[[], Program]) -> None:
+        self.bundle, self._read_program = bundle, read_program
+        if bundle.sources and bundle not in sys.meta_path:
+            load(bundle)
+        self.program = read_program()
+
+    @classmethod
+    def unpacked(cls, shipment: bytes) -> "Site":
+        code, bundle, program = pickle.loads(shipment)
+        if code != code_digest():
+            raise RunError(
+                "a worker has different code: install the same rhosim, NumPy, Numba and SciPy on every machine"
+            )
+        return cls(bundle, functools.partial(pickle.loads, program))
+
+    def reload(self) -> None:
+        if self.bundle.sources:
+            load(self.bundle)
+        self.program = self._read_program()
+
+    @contextlib.contextmanager
+    def running_steps(self) -> Iterator[None]:
+        watching = opened.log.watching() if self.bundle.sources else contextlib.nullcontext()
+        # BLAS rounds differently on more threads.
+        with _one_task_at_a_time, _thread_pools(len(sys.modules)).limit(limits=1), sheltered(), watching:
+            yield
+
+    def files_opened(self) -> opened.Opened:
+        return opened.log.so_far() if self.bundle.sources else opened.Opened({}, set())
+
+
+Work = Callable[[Site, bytes], Result]  # the bytes are its pickled request, which may hold a plugin's classes
+_sites: dict[str, Site] = {}
+
+
+def at_site(run: str, fetch: Callable[[], bytes], work: Work[Result], request: bytes) -> Result:
+    """`fetch` gives the shipment, and is called only for this process's first task of the run."""
+    with _one_task_at_a_time:
+        if run not in _sites:
+            _sites.clear()
+            _sites[run] = Site.unpacked(fetch())
+        site = _sites[run]
+    return work(site, request)
+
+
+def numbered_at_site(
+    number: int, run: str, fetch: Callable[[], bytes], work: Work[Result], request: bytes
+) -> tuple[int, Result]:
+    """For results that come back in any order."""
+    return number, at_site(run, fetch, work, request)
+
+
+@functools.lru_cache(maxsize=1)
+def _thread_pools(modules_loaded: int) -> ThreadpoolController:
+    """Looked for again when more modules have been imported."""
+    return ThreadpoolController()

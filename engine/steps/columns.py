@@ -1,0 +1,133 @@
+"""A column: one quantity over some replicates. Its class says how it is held, so nothing is guessed from a value."""
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+import numpy as np
+
+from rhosim.estimators.jit import Integers
+
+Positions = slice | Integers
+Container = tuple[Any, ...] | Mapping[Any, Any]
+_BYTES_OF_AN_OBJECT = 32
+
+
+class Column(Protocol):
+    def each(self, count: int) -> Iterable[Any]:
+        """Its value in each of the `count` replicates."""
+
+    def stacked(self) -> Any:
+        """As a vectorised step takes it: with the replicates along the first axis of each array."""
+
+    def take(self, positions: Positions) -> "Column": ...
+
+    def bytes_each(self) -> int:
+        """Roughly what one replicate takes."""
+
+
+@dataclass(slots=True)
+class Shared:
+    """One value for all the replicates."""
+
+    value: object
+
+    def each(self, count: int) -> Iterable[object]:
+        return itertools.repeat(self.value, count)
+
+    def stacked(self) -> object:
+        return self.value
+
+    def take(self, positions: Positions) -> Column:
+        return self
+
+    def bytes_each(self) -> int:
+        return 0
+
+
+@dataclass(slots=True)
+class Stacked:
+    """An array with the replicates along its first axis."""
+
+    array: np.ndarray
+
+    def each(self, count: int) -> Iterable[object]:
+        return self.array.tolist() if self.array.ndim == 1 else self.array
+
+    def stacked(self) -> object:
+        return self.array
+
+    def take(self, positions: Positions) -> Column:
+        return Stacked(self.array[positions])
+
+    def bytes_each(self) -> int:
+        return self.array[:1].nbytes
+
+
+@dataclass(slots=True)
+class Listed:
+    """A Python object for each replicate."""
+
+    items: Sequence[object]
+
+    def each(self, count: int) -> Iterable[object]:
+        return self.items
+
+    def stacked(self) -> object:
+        first = self.items[0]
+        if isinstance(first, Mapping):
+            return {key: Listed([item[key] for item in self.items]).stacked() for key in first}  # type: ignore[index]
+        if isinstance(first, tuple) and not all(map(np.isscalar, first)):
+            return refilled(first, [Listed(members).stacked() for members in zip(*self.items, strict=True)])
+        return np.asarray(self.items)
+
+    def take(self, positions: Positions) -> Column:
+        if isinstance(positions, slice):
+            return Listed(self.items[positions])
+        return Listed([self.items[position] for position in positions.tolist()])
+
+    def bytes_each(self) -> int:
+        return _bytes_of(self.items[0])
+
+
+@dataclass(slots=True)
+class Nested:
+    """A tuple or mapping, like `container`, whose members are columns."""
+
+    container: Container
+    members: Sequence[Column]
+
+    def each(self, count: int) -> Iterable[object]:
+        rows = zip(*(member.each(count) for member in self.members), strict=True)
+        return (refilled(self.container, row) for row in rows)
+
+    def stacked(self) -> object:
+        return refilled(self.container, [member.stacked() for member in self.members])
+
+    def take(self, positions: Positions) -> Column:
+        return Nested(self.container, [member.take(positions) for member in self.members])
+
+    def bytes_each(self) -> int:
+        return sum(member.bytes_each() for member in self.members)
+
+
+def members_of(container: Container) -> Iterable[object]:
+    return container.values() if isinstance(container, Mapping) else container
+
+
+def refilled(container: Container, members: Iterable[object]) -> Container:
+    """The same kind of tuple, or a mapping with the same keys."""
+    if isinstance(container, Mapping):
+        return dict(zip(container, members, strict=True))
+    return getattr(container, "_make", tuple)(members)
+
+
+def _bytes_of(value: object) -> int:
+    if isinstance(value, tuple | Mapping):
+        return sum(map(_bytes_of, members_of(value)))
+    if isinstance(value, list):
+        return len(value) * _bytes_of(value[0]) if value else 0
+    if hasattr(value, "shape"):  # an array or a data frame
+        return 8 * int(np.prod(value.shape))
+    return _BYTES_OF_AN_OBJECT if isinstance(value, float | int | str) else 1000

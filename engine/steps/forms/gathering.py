@@ -1,0 +1,196 @@
+"""From what a function returned to columns and estimates."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from rhosim.engine.errors import InputError
+from rhosim.engine.steps.columns import Column, Listed, Nested, Shared, Stacked, members_of
+from rhosim.engine.steps.definitions import Step
+from rhosim.engine.steps.forms.guards import fail
+from rhosim.engine.steps.outcomes import BAD_P_VALUE, BOUNDARY, NOT_FINITE, OK
+from rhosim.engine.steps.outputs import UNNAMED, Data, Estimate, Estimates, Output
+from rhosim.estimators.jit import Floats, Integers
+
+MOST_ESTIMANDS = 1000
+_NONE = type(None)
+
+
+class ShapeError(TypeError):
+    """A function returned what its form cannot take."""
+
+
+def refuse_too_many_estimands(count: int, whose: str) -> None:
+    if count > MOST_ESTIMANDS:
+        raise InputError(f"{whose} returned over {MOST_ESTIMANDS:,} estimands; their names must not vary with the data")
+
+
+def gather_each(step: Step, replicates: Integers, results: list[Any], output: Output) -> None:
+    """Add one result a replicate to the output."""
+    if step.is_estimator:
+        _gather_estimates(step, replicates, results, output)
+    elif step.is_users:
+        _gather_named_data(step, replicates, results, output)
+    else:
+        columns = [results] if len(step.gives) == 1 else zip(*results, strict=True)
+        output.data.append(Data(replicates, dict(zip(step.gives, map(Listed, columns), strict=True))))
+
+
+def gather_stacked(step: Step, replicates: Integers, result: Any) -> Output:
+    """The output of a vectorised step. Raises ShapeError."""
+    count = len(replicates)
+    if step.is_estimator:
+        named = result.items() if hasattr(result, "items") else [(UNNAMED, result)]
+        estimates = [Estimates(replicates, str(name), _stacked_fields(value, count)) for name, value in named]
+        refuse_too_many_estimands(len(estimates), f"'{step.name}'")
+        return Output([], estimates) if estimates else Output(errors=dict.fromkeys(replicates.tolist(), NOT_FINITE))
+    if step.is_users:
+        columns = {name: _users_column(name, result[name], count) for name in _names_of(result)}
+    else:
+        values = zip(step.gives, [result] if len(step.gives) == 1 else result, strict=True)
+        columns = {name: Stacked(value) if isinstance(value, np.ndarray) else Shared(value) for name, value in values}
+    return Output([Data(replicates, columns)])
+
+
+def as_numbers(values: Any, count: int) -> Floats:
+    numbers = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
+    if numbers.shape == (count,) and numbers.dtype.kind in "fiubO":
+        return np.ascontiguousarray(numbers, dtype=np.float64)
+    raise ShapeError("an estimator must give each replicate a number, a rhosim.Estimate, or a mapping of them by name")
+
+
+def _stacked_fields(value: Any, count: int) -> Estimate:
+    if not isinstance(value, Estimate):
+        return Estimate(as_numbers(value, count))
+    estimate, se, low, high, p_value = (None if one is None else as_numbers(one, count) for one in value[:-1])
+    if value.status is None:
+        return Estimate(estimate, se, low, high, p_value)
+    statuses = np.broadcast_to(value.status, count)
+    return Estimate(estimate, se, low, high, p_value, statuses if statuses.dtype.kind == "U" else _texts(statuses))
+
+
+def _texts(statuses: Sequence[object] | np.ndarray) -> np.ndarray:
+    return np.array([str(status or "") for status in statuses], dtype=object)
+
+
+def _users_column(name: str, value: Any, count: int) -> Column:
+    if isinstance(value, tuple | Mapping) and len(value):
+        return Nested(value, [_users_column(name, member, count) for member in members_of(value)])
+    if isinstance(value, list) or np.ndim(value):
+        if len(value) != count:
+            raise ShapeError(f"in the block form '{name}' needs one entry for each of the `size` replicates")
+        return Listed(value) if isinstance(value, list) else Stacked(np.asanyarray(value))
+    if any(np.shape(member)[:1] == (count,) for member in getattr(value, "__dict__", {}).values()):
+        raise ShapeError(f"in the block form '{name}' must be an array, or a tuple or mapping of arrays")
+    return Shared(value)
+
+
+def _names_of(data: Any) -> list[str]:
+    if not (hasattr(data, "keys") and all(isinstance(name, str) for name in data.keys())):  # noqa: SIM118
+        raise ShapeError("a model must return its data by name, as in {'x': x, 'y': y}")
+    return list(data.keys())
+
+
+def _gather_named_data(step: Step, replicates: Integers, results: list[Any], output: Output) -> None:
+    """Replicates that return other names, or other estimands in their truth, are kept apart."""
+
+    def names(data: Any) -> Hashable:
+        if not hasattr(data, "keys"):
+            return None
+        truth = data.get("truth") if isinstance(data, Mapping) else None
+        return tuple(data.keys()), tuple(truth) if isinstance(truth, Mapping) else None
+
+    are_simple = set(map(type, results)) == {dict} and "truth" not in results[0]
+    are_alike = are_simple and len(set(map(tuple, results))) == 1
+    for numbers, alike in [(replicates, results)] if are_alike else _grouped(replicates, results, names):
+        try:
+            columns = {name: Listed([data[name] for data in alike]) for name in _names_of(alike[0])}
+            output.data.append(Data(numbers, columns))
+        except ShapeError as error:
+            fail(output, step, numbers.tolist(), error)
+
+
+def _gather_estimates(step: Step, replicates: Integers, results: list[Any], output: Output) -> None:
+    by_estimand: dict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+    if any(hasattr(kind, "items") for kind in set(map(type, results))):
+        for replicate, result in zip(replicates.tolist(), results, strict=True):
+            named = list(result.items()) if hasattr(result, "items") else [(UNNAMED, result)]
+            for name, value in named or [(UNNAMED, None)]:
+                numbers, values = by_estimand[str(name)]
+                numbers.append(replicate)
+                values.append(value)
+            refuse_too_many_estimands(len(by_estimand), f"'{step.name}'")
+    else:
+        by_estimand[UNNAMED] = replicates.tolist(), results
+    try:
+        gathered = [
+            Estimates(alike_numbers, name, _listed_fields(alike))
+            for name, (numbers, values) in by_estimand.items()
+            for alike_numbers, alike in _with_the_same_fields(np.array(numbers), values)
+        ]
+    except (TypeError, ValueError) as error:
+        if len(replicates) == 1:
+            fail(output, step, replicates.tolist(), error)
+            return
+        for position, result in enumerate(results):
+            _gather_estimates(step, replicates[position : position + 1], [result], output)
+        return
+    for estimates in gathered:
+        add_estimates(estimates, output)
+
+
+def add_estimates(estimates: Estimates, output: Output) -> None:
+    """A failure that names no estimand is one of them all, for the estimator may name several when it succeeds."""
+    fields = estimates.fields
+    if estimates.estimand == UNNAMED:
+        if fields.estimate is None and fields.p_value is not None:
+            success = (fields.p_value >= 0) & (fields.p_value <= 1)
+        else:
+            success = np.isfinite(np.nan if fields.estimate is None else fields.estimate)
+        if not success.all():
+            success = np.broadcast_to(success, len(estimates.replicates))
+            for position in np.flatnonzero(~success).tolist():
+                output.errors[int(estimates.replicates[position])] = _why_it_failed(fields, position)
+            estimates = estimates.take(np.flatnonzero(success))
+    if len(estimates.replicates):
+        output.estimates.append(estimates)
+
+
+def _why_it_failed(fields: Estimate, position: int) -> str:
+    if fields.status is not None and fields.status[position] not in ("", OK, BOUNDARY):
+        return str(fields.status[position])
+    is_a_test = fields.estimate is None and fields.p_value is not None
+    return BAD_P_VALUE if is_a_test and not np.isnan(fields.p_value[position]) else NOT_FINITE
+
+
+def _with_the_same_fields(replicates: Integers, results: list[Any]) -> list[tuple[Integers, list[Any]]]:
+    def given(result: object) -> Hashable:
+        return tuple(value is None for value in result[:-1]) if isinstance(result, Estimate) else None
+
+    kinds = set(map(type, results))
+    if Estimate not in kinds:
+        return [(replicates, results)]
+    if kinds == {Estimate}:
+        kinds_by_field = [set(map(type, values)) for values in zip(*results, strict=True)][:-1]
+        if all(_NONE not in of_field or len(of_field) == 1 for of_field in kinds_by_field):
+            return [(replicates, results)]
+    return _grouped(replicates, results, given)
+
+
+def _listed_fields(results: list[Any]) -> Estimate:
+    if not isinstance(results[0], Estimate):
+        return Estimate(as_numbers(results, len(results)))
+    *numbers, statuses = zip(*results, strict=True)
+    fields = [None if values[0] is None else as_numbers(values, len(results)) for values in numbers]
+    return Estimate._make([*fields, _texts(statuses) if any(statuses) else None])
+
+
+def _grouped(
+    replicates: Integers, results: list[Any], kind_of: Callable[[Any], Hashable]
+) -> list[tuple[Integers, list[Any]]]:
+    positions: dict[Hashable, list[int]] = defaultdict(list)
+    for position, result in enumerate(results):
+        positions[kind_of(result)].append(position)
+    return [(replicates[alike], [results[position] for position in alike]) for alike in positions.values()]

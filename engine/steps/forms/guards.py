@@ -1,0 +1,101 @@
+"""What every form does around a step: hear its warnings, judge its errors, and keep its doings from other steps."""
+
+import contextlib
+import copy
+import enum
+import random
+import warnings
+import weakref
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import PurePath
+from typing import Any
+
+import numpy as np
+from numba.core.errors import NumbaWarning
+
+from rhosim.engine.interruptions import stop_unless_statistical
+from rhosim.engine.steps.definitions import Call, Step
+from rhosim.engine.steps.outputs import IN_THE_MODEL, Output, reason_for
+from rhosim.engine.steps.streams import ReplicateStream
+
+FAILURES = (Exception, SystemExit)
+GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+_IMMUTABLE = frozenset({float, int, bool, str, type(None), np.float64, np.int64, np.bool_})
+
+heard: list[str] = []
+_draw_globally: "weakref.WeakSet[Step]" = weakref.WeakSet()
+
+
+@contextlib.contextmanager
+def sheltered() -> Iterator[None]:
+    """Collect warnings in `heard` and print none, and leave the global generators as they were."""
+    numpy_state, python_state = np.random.get_state(legacy=False), random.getstate()  # noqa: NPY002
+    with warnings.catch_warnings():
+        warnings.simplefilter("always")
+        for unrelated_to_the_data in (ResourceWarning, DeprecationWarning, ImportWarning, NumbaWarning):
+            warnings.simplefilter("ignore", unrelated_to_the_data)
+        warnings.showwarning = lambda message, *_, **__: heard.append(reason_for(message))
+        try:
+            yield
+        finally:
+            np.random.set_state(numpy_state)  # noqa: NPY002
+            random.setstate(python_state)
+
+
+def fail(output: Output, step: Step, replicates: Iterable[int], error: BaseException) -> None:
+    """Count an error against some replicates, unless it is one that stops the run."""
+    stop_unless_statistical(error, step.name)
+    output.errors.update(dict.fromkeys(replicates, blamed(step, reason_for(error))))
+    output.first_error = output.first_error or error
+
+
+def blamed(step: Step, reason: str) -> str:
+    """A model's troubles reach every estimator, so they say whose they are."""
+    return f"{IN_THE_MODEL} '{step.name}': {reason}" if step.is_users and not step.is_estimator else reason
+
+
+def protected(value: Any) -> Any:
+    """A copy, at every depth, for a user's function to change or keep as it likes."""
+    if type(value) in _IMMUTABLE:
+        return value
+    if type(value) is np.ndarray and not value.dtype.hasobject:
+        return value.copy()
+    if type(value) is tuple or type(value) is list:
+        return type(value)(map(protected, value))
+    if type(value) is dict:
+        return {key: protected(item) for key, item in value.items()}
+    if isinstance(value, (enum.Enum, PurePath, *GENERATORS)):  # a copy of a generator would repeat its draws unseen
+        return value
+    try:
+        return copy.deepcopy(value)
+    except TypeError:  # a module, say
+        return value
+
+
+def global_seeds(stream: ReplicateStream, replicate: int) -> tuple[int, int]:
+    """For NumPy's and Python's global generators. No two of 2³² consecutive replicates get the same."""
+    seed = (int(stream.key[3]) + replicate * 0x9E3779B1) & 0xFFFFFFFF
+    return seed, seed ^ 0xFFFFFFFF
+
+
+def seed_globals(stream: ReplicateStream, replicate: int) -> None:
+    for_numpy, for_python = global_seeds(stream, replicate)
+    np.random.seed(for_numpy)  # noqa: NPY002
+    random.seed(for_python)
+
+
+def with_global_generators(call: Call, together: Callable[[], Output], apart: Callable[[], Output]) -> Output:
+    """Seeding costs more than many a step, so only those seen to draw globally are run `apart`, seeded each time."""
+    if not call.step.is_users:
+        return together()
+    if call.step not in _draw_globally:
+        seed_globals(call.stream, int(call.replicates[0]))
+        output = together()
+        following = np.random.random(), random.random()  # noqa: NPY002
+        seed_globals(call.stream, int(call.replicates[0]))
+        if following == (np.random.random(), random.random()):  # noqa: NPY002
+            return output
+        _draw_globally.add(call.step)
+        if len(call.replicates) == 1:
+            return output
+    return apart()

@@ -1,0 +1,109 @@
+"""A study as a worker needs it."""
+
+import functools
+import json
+from collections.abc import Collection, Iterator, Mapping
+from dataclasses import dataclass, field
+
+from rhosim.engine.hashing import canonical
+from rhosim.engine.steps.arguments import with_paths
+from rhosim.engine.steps.definitions import Model, Parameters, Step, named_arguments
+from rhosim.engine.steps.graph import Graph
+from rhosim.engine.steps.supply import Supply
+
+
+@dataclass(frozen=True, eq=False)
+class Entry:
+    """An entry of a spec's `estimators`. Its name may stand for several `candidates`, which the data tell apart."""
+
+    label: str
+    candidates: tuple[Step, ...]
+    options: Parameters
+
+    @property
+    def name(self) -> str:
+        return self.candidates[0].name
+
+    @functools.cached_property
+    def changed_options(self) -> Parameters:
+        def is_default(name: str, value: object) -> bool:
+            return all(canonical(value) == canonical(step.arguments[name].default) for step in self.candidates)
+
+        return {name: value for name, value in self.options.items() if not is_default(name, value)}
+
+    @functools.cached_property
+    def stream(self) -> str:
+        return f"estimator {self.name} {canonical(self.changed_options)}"
+
+    @property
+    def described_options(self) -> Parameters:
+        """The options in force, with plain defaults, as JSON can hold them."""
+        defaults = {name: argument.default for name, argument in self.candidates[0].arguments.items()}
+        options = {name: value for name, value in defaults.items() if isinstance(value, str | int | float)}
+        return {name: json.loads(canonical(value)) for name, value in (options | self.options).items()}
+
+
+@dataclass(frozen=True, eq=False)
+class Program:
+    """`parameters` names all that a cell sets, and `baseline` is a position in `estimators`."""
+
+    model: Model
+    estimators: tuple[Entry, ...]
+    reductions: Mapping[str, Step]
+    parameters: frozenset[str]
+    baseline: int | None
+    level: float
+    null_value: float
+    keep_replicates: bool
+    files: Mapping[str, bytes]
+    _supplies: dict[frozenset[str], Supply] = field(default_factory=dict, repr=False)
+
+    @property
+    def block_size(self) -> int:
+        return self.model.block_size
+
+    @property
+    def steps(self) -> list[Step]:
+        """Those of the model and the estimators."""
+        return [*self.model.steps, *(step for entry in self.estimators for step in entry.candidates)]
+
+    @functools.cached_property
+    def is_irregular(self) -> list[bool]:
+        """For each estimator, whether its estimands, fields or truth may differ from block to block."""
+        return [bool(self.model.users_step) or entry.candidates[0].is_users for entry in self.estimators]
+
+    def graph(self, group: str) -> Graph:
+        return Graph(group, {"level": self.level, "null_value": self.null_value}, self.model.arguments, self.files)
+
+    def supply(self, names: Collection[str] = ()) -> Supply:
+        """`names` are those of the data that a user's model has returned."""
+        if (key := frozenset(names)) not in self._supplies:
+            step = self.model.users_step
+            data = dict.fromkeys(names, step) if step else self.model.drawn
+            self._supplies[key] = Supply(data, self.parameters, self.reductions)
+        return self._supplies[key]
+
+    def fixed_values(self) -> Iterator[object]:
+        """The options and defaults of its steps."""
+        for entry in self.estimators:
+            yield from entry.options.values()
+        for step in self.steps:
+            yield from (argument.default for argument in step.arguments.values())
+
+    def constant_truths(self, cell: Parameters) -> dict[str, float]:
+        """Those that the cell's parameters fix. Raises TypeError or ValueError for one that is no number."""
+        truths: dict[str, float] = {}
+        value: object
+        for estimand, source in self.model.truth.items():
+            if callable(source):
+                value = source(**{name: with_paths(cell[name], self.files) for name in _argument_names(source)})
+            else:
+                value = cell.get(source) if isinstance(source, str) else source
+            named = value if isinstance(value, Mapping) else {estimand: value}
+            truths |= {str(name): float(number) for name, number in named.items() if number is not None}
+        return truths
+
+
+@functools.lru_cache(maxsize=64)
+def _argument_names(function: object) -> list[str]:
+    return list(named_arguments(function))  # type: ignore[arg-type]

@@ -1,0 +1,93 @@
+"""Estimators for noisy trials of two measures, given as `subject measure value`."""
+
+from typing import Annotated, Literal
+
+import numpy as np
+from annotated_types import Ge
+
+from rhosim.engine.steps.forms.vectorised import VECTORISED
+from rhosim.engine.steps.outputs import Estimate
+from rhosim.estimators.correlation import critical_z
+from rhosim.estimators.jit import Floats
+from rhosim.estimators.status import named
+from rhosim.estimators.trials import bayes as trials_bayes
+from rhosim.estimators.trials import moments as trials_moments
+from rhosim.estimators.trials.data import (
+    paired_moments,
+    people_of,
+    summary_of,
+)
+from rhosim.estimators.trials.reml import reml
+from rhosim.experiments.methods import pairs
+from rhosim.experiments.models.parameters import Positive
+from rhosim.experiments.registry import REGISTRY
+
+Floor = Annotated[float, Ge(0)]
+
+
+Residuals = Literal["own", "common"]
+
+
+@REGISTRY.reduction("trial_summary")
+def summarise_trials(subject: np.ndarray, measure: np.ndarray, value: Floats) -> Floats:
+    measures, which = np.unique(measure, return_inverse=True)
+    if len(measures) != 2 or not len(subject) == len(which) == len(value):
+        raise ValueError("`measure` must have two levels, and be as long as `subject` and `value`")
+    return summary_of(people_of(np.unique(subject, return_inverse=True)[1], which, pairs.floats(value)))
+
+
+@REGISTRY.estimator("pearson", form=VECTORISED)
+def trials_pearson(trial_summary: Floats, level: float, interval: pairs.Interval = "none") -> Estimate:
+    """Pearson's r of people's means."""
+    found = _by_moments(trial_summary, trials_moments.PEARSON, 0.0)
+    if interval == "none":
+        return found
+    people = np.array([paired_moments(summary).people for summary in trial_summary])
+    return pairs.pairs_pearson(found.estimate, people, level, interval)._replace(status=found.status)
+
+
+@REGISTRY.estimator(form=VECTORISED)
+def univariate_shrinkage(trial_summary: Floats, floor: Floor = 0.0) -> Estimate:
+    """Pearson's r of means that were each shrunk by their own reliability, which does not help."""
+    return _by_moments(trial_summary, trials_moments.UNIVARIATE, floor)
+
+
+@REGISTRY.estimator(form=VECTORISED)
+def spearman_correction(trial_summary: Floats, floor: Floor = 0.0, clip: bool = True) -> Estimate:
+    """Spearman's (1904) correction: r over the root of the two reliabilities."""
+    return _by_moments(trial_summary, trials_moments.SPEARMAN if clip else trials_moments.UNCLIPPED_SPEARMAN, floor)
+
+
+@REGISTRY.estimator(form=VECTORISED)
+def mv_shrinkage(trial_summary: Floats, floor: Floor = 0.0) -> Estimate:
+    """The correlation in the covariance of the means less that of their errors."""
+    return _by_moments(trial_summary, trials_moments.MULTIVARIATE, floor)
+
+
+@REGISTRY.estimator("reml", form=VECTORISED)
+def trials_reml(
+    trial_summary: Floats, level: float, residuals: Residuals = "own", interval: Literal["profile", "none"] = "profile"
+) -> Estimate:
+    """The hierarchical model by restricted maximum likelihood."""
+    critical = 0.0 if interval == "none" else critical_z(level)
+    found, statuses = reml(trial_summary, residuals == "common", critical)
+    return Estimate(*found)._replace(status=named(statuses))
+
+
+@REGISTRY.estimator(form=VECTORISED)
+def bayes(
+    trial_summary: Floats,
+    level: float,
+    residuals: Residuals = "own",
+    point: Literal["median", "mean", "mode", "smoothed_mode"] = "median",
+    prior_sd: Positive | None = None,
+) -> Estimate:
+    """The hierarchical model's posterior, by quadrature. Its `se` is the posterior SD."""
+    options = residuals == "common", prior_sd or 0.0, trials_bayes.POINTS.index(point), level
+    found, statuses = trials_bayes.bayes(trial_summary, *options)
+    return Estimate(*found)._replace(status=named(statuses))
+
+
+def _by_moments(summaries: Floats, method: int, floor: float) -> Estimate:
+    estimates, statuses = trials_moments.correlations(summaries, method, floor)
+    return Estimate(estimates, status=named(statuses))
