@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from rhosim.engine.hashing import digest
-from rhosim.engine.steps.samplers import Seed, chi_squares, normals
+from rhosim.engine.steps.samplers import Seed, fill_chi_squares, fill_normals
 from rhosim.estimators.jit import Floats
 
 
@@ -25,12 +25,14 @@ class Draws:
 
     def normal(self, name: str) -> Floats:
         if (name, None) not in self._drawn:
-            self._drawn[name, None] = normals(self._seed(f"{name}|normal"), self.size)
+            self._drawn[name, None] = np.empty(self.size)
+            fill_normals(self._seed(f"{name}|normal"), self._drawn[name, None])
         return self._drawn[name, None]
 
     def chi_square(self, name: str, df: float) -> Floats:
         if (name, df) not in self._drawn:
-            self._drawn[name, df] = chi_squares(self._seed(f"{name}|chi_square {float(df)}"), self.size, float(df))
+            self._drawn[name, df] = np.empty(self.size)
+            fill_chi_squares(self._seed(f"{name}|chi_square {float(df)}"), float(df), self._drawn[name, df])
         return self._drawn[name, df]
 
     def generator(self, name: str) -> np.random.Generator:
