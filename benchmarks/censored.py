@@ -21,7 +21,7 @@ def fit_seconds(rho, n, left_x, left_y, samples=100):
         for bounds in data:
             fit = fit_likelihood(*bounds)
             for interval in ("wald", "fisher", "profile"):
-                censored_ml(*fit, 0.95, interval)
+                censored_ml(*fit, 1.959964, interval)
 
     return cpu_seconds(fit_all, 5) / samples
 

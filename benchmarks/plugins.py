@@ -1,39 +1,75 @@
 """Users' functions, for a replicate"""
 
 import numpy as np
+from scipy import special
 
 import rhosim
-from benchmarks.timing import Row, cpu_seconds, duration, marginal
+from benchmarks import hand_loops
+from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds
+
+TURNS = 3
 
 
-def draw(rng, mu: float):
-    return {"x": mu + rng.standard_normal(20)}
+def spec_of(model, estimator, design, **form):
+    return {"model": rhosim.model(**form)(model), "estimators": [rhosim.estimator(**form)(estimator)], "design": design}
 
 
-def average(x):
-    return x.sum() / 20
+def in_turns(peer, spec, replicates):
+    """The best of each, where `peer` does that many replicates."""
+    peer(1)
+    turns = [(cpu_seconds(lambda: peer(replicates)) / replicates, marginal(spec, replicates, 1)) for _ in range(TURNS)]
+    return min(theirs for theirs, _ in turns), float(np.median([ours for _, ours in turns]))
 
 
-def draw_block(rng, size, mu: float):
-    return {"x": mu + rng.standard_normal((size, 20))}
+def against_hand_loops():
+    rng = np.random.default_rng(0)
+    for work, study in hand_loops.STUDIES.items():
+        spec = spec_of(study.model, study.estimator, study.design, jit=True)
+        theirs, ours = in_turns(lambda count, study=study: study.loop(rng, count), spec, study.replicates)
+        most = 2 if study.is_ragged else 1.5
+        measured = f"{duration(ours)}, {ours / theirs:.2f} × a hand-written loop's {duration(theirs)}"
+        yield Row(f"`jit=True`: {work}", measured, f"{most} ×", ours / theirs <= most)
 
 
-def average_block(x):
-    return x.sum(axis=1) / 20
+def against_simdesign():
+    theirs = r_seconds("simdesign.R")
+    ours = marginal(spec_of(hand_loops.groups, hand_loops.welch_test, {"n": 30, "ratio": 2.0}, jit=True), 2_000_000)
+    measured = f"{theirs / ours:.0f} × SimDesign's {duration(theirs)}" if theirs else "SimDesign is not installed"
+    yield Row(
+        "`jit=True`: Welch's test with its p-value",
+        f"{duration(ours)}, {measured}",
+        "100 ×",
+        theirs and theirs / ours >= 100,
+    )
 
 
-def in_the_engine(model, estimator, replicates, **form):
-    functions = {"model": rhosim.model(truth="mu", **form)(model), "estimators": [rhosim.estimator(**form)(estimator)]}
-    return marginal({"design": {"mu": 1.0}, **functions}, replicates)
+def plain_groups(rng):
+    return {"x": rng.standard_normal(30), "y": 2 * rng.standard_normal(30)}
+
+
+def welch_numbers(x, y):
+    vx, vy = x.var(ddof=1) / 30, y.var(ddof=1) / 30
+    difference, se = x.mean() - y.mean(), np.sqrt(vx + vy)
+    return difference, se, 2 * special.stdtr(29 * (vx + vy) ** 2 / (vx**2 + vy**2), -abs(difference / se))
+
+
+def plain_welch(x, y):
+    difference, se, p_value = welch_numbers(x, y)
+    return rhosim.Estimate(difference, se, p_value=p_value)
+
+
+def against_a_python_loop():
+    rng = np.random.default_rng(0)
+
+    def bare(count):
+        return [welch_numbers(rng.standard_normal(30), 2 * rng.standard_normal(30)) for _ in range(count)]
+
+    theirs, ours = in_turns(bare, spec_of(plain_groups, plain_welch, {}), 50_000)
+    measured = f"{duration(ours)}, {ours / theirs:.2f} × a bare Python loop's {duration(theirs)}"
+    yield Row("plain functions: Welch's test with its p-value", measured, "1.25 ×", ours / theirs <= 1.25)
 
 
 def rows():
-    rng = np.random.default_rng(0)
-    bare = cpu_seconds(lambda: [average(**draw(rng, 1.0)) for _ in range(100_000)], 3) / 100_000
-    plain = in_the_engine(draw, average, 200_000)
-    yield Row("a model and an estimator in a bare loop", duration(bare))
-    yield Row("what the engine adds to them", duration(plain - bare), "5 µs", plain - bare < 5e-6)
-    yield Row("the same with `jit=True`, in all", duration(in_the_engine(draw, average, 1_000_000, jit=True)))
-    yield Row(
-        "the same in the block form, in all", duration(in_the_engine(draw_block, average_block, 2_000_000, block=True))
-    )
+    yield from against_hand_loops()
+    yield from against_simdesign()
+    yield from against_a_python_loop()

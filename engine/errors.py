@@ -21,6 +21,10 @@ class InputError(ValueError):
         return "\n".join(lines)
 
 
+class CompileError(InputError):
+    """Numba cannot compile a user's function."""
+
+
 class RunError(RuntimeError):
     """A run could not go on. Its finished parts are kept."""
 

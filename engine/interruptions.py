@@ -13,6 +13,8 @@ from rhosim.engine.errors import RunError, Terminated
 
 _OF_THE_MACHINE = {"ENOSPC", "EDQUOT", "EFBIG", "ENOMEM", "EMFILE", "ENFILE", "EIO", "ESTALE", "EROFS", "EACCES"}
 _KILLING_SIGNALS = {2, 9, 15}
+# Python code that a kernel runs to hand over its result. An exception there can crash it, so the interrupt waits.
+_CALLED_BY_KERNELS = ("numba.core.serialize", "numba.typed", "namedtuple_")
 
 # Numba turns an interrupt into another error or drops it, and so does a bare `except`. So it is remembered here.
 pending: list[BaseException] = []
@@ -61,7 +63,8 @@ def _remember(handler: Callable[[int, FrameType | None], object], number: int, f
         handler(number, frame)
     except BaseException as interrupt:
         pending.append(interrupt)
-        raise
+        if not str(frame and frame.f_globals.get("__name__")).startswith(_CALLED_BY_KERNELS):
+            raise
 
 
 def _causes(error: BaseException) -> list[BaseException]:

@@ -6,7 +6,7 @@ from statistics import NormalDist
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats, Numbers, jit, jit_inline, jit_sums
+from rhosim.estimators.jit import Floats, Numbers, jit, jit_in_callers, jit_inline, jit_sums
 
 
 @jit_sums
@@ -73,12 +73,11 @@ def critical_z(level: float) -> float:
     return NormalDist().inv_cdf(0.5 + level / 2)
 
 
-@np.errstate(divide="ignore", invalid="ignore")
-def z_interval(r: Numbers, se_z: Numbers, level: float) -> tuple[Floats, Floats]:
-    """A Wald interval on Fisher's z, as correlations."""
-    z = np.arctanh(r)
-    margin = critical_z(level) * se_z
-    return np.tanh(z - margin), np.tanh(z + margin)
+@jit_in_callers
+def z_interval(r: Numbers, margin: Numbers) -> tuple[Floats, Floats]:
+    """tanh(atanh r ± margin): a Wald interval on Fisher's z, as correlations."""
+    shift = np.tanh(margin)
+    return (r - shift) / (1 - r * shift), (r + shift) / (1 + r * shift)
 
 
 @np.errstate(divide="ignore", invalid="ignore")

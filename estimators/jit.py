@@ -5,7 +5,7 @@ from typing import Any, TypeVar, cast
 
 import numba
 import numpy as np
-from numba.extending import overload
+from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from rhosim.estimators.kernel_cache import cache_on_disk, module_digest
@@ -43,6 +43,11 @@ def jit_inline(function: Function) -> Function:
 def jit_spliced(function: Function) -> Function:
     """A short function that is copied into its callers. Compiled by itself, it would optimise its callees once more."""
     return compile_function(function, inline="always")
+
+
+def jit_in_callers(function: Function) -> Function:
+    """A function that is plain Python where Python calls it, and is compiled where a kernel does."""
+    return cast(Function, register_jitable(error_model="numpy")(function))
 
 
 def jit_polynomial(function: Function) -> Function:

@@ -20,7 +20,9 @@ MAY_IMPORT = {
 ENGINE_ORDER = ("", "steps", "measures", "plugins", "spec", "datafiles", "output", "run")
 PRIVATE = {  # the one place for each private interface, whose library has an upper bound in pyproject.toml
     "numba.core.caching": "estimators.kernel_cache",
-    "numba.core.compiler": "estimators.kernel_cache",
+    "numba.core.lowering": "engine.steps.forms.compiled.internals",
+    "numba.core.cgutils": "engine.steps.forms.compiled.internals",
+    "ctypes": "engine.steps.streams",
     "numba.np": "estimators.numerics.likelihoods",
     "joblib._dask": None,
     "joblib.externals": None,

@@ -13,6 +13,8 @@ from rhosim.estimators.jit import Floats
 WithError = tuple[Floats, Floats]  # the value and its MCSE
 Influence = Mapping[tuple[int, int], Floats | float]  # the weight of (x - mean x)^i (y - mean y)^j, by (i, j)
 
+_USUAL_KURTOSIS = 30  # at most
+
 
 class Moments:
     """Accumulators of some x and y, one for each row of a table. A row with no replicates is NaN."""
@@ -101,9 +103,14 @@ def behind_a_mean(values: Moments, power: tuple[int, int] = (1, 0)) -> Floats:
 
 
 def behind_a_variance(values: Moments) -> Floats:
-    """The same for the MCSE of a variance: the sum of the fourth powers over the largest of them."""
+    """The same for the MCSE of a variance: the sum of the fourth powers over the largest of them.
+
+    Where blow-ups have been seen, rarer and larger ones are likely, so they count for up to ten times less.
+    """
     farthest = np.maximum(values.highest - values.x, values.x - values.lowest)
-    return np.where(values.highest == values.lowest, values.count, values.count * values.moment(4, 0) / farthest**4)
+    kurtosis = values.moment(4, 0) / values.moment(2, 0) ** 2
+    carrying = values.count * values.moment(4, 0) / farthest**4 / np.clip(kurtosis / _USUAL_KURTOSIS, 1, 10)
+    return np.where(values.highest == values.lowest, values.count, carrying)
 
 
 def _mse_diff_influence(pairs: Moments) -> Influence:

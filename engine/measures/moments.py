@@ -132,3 +132,53 @@ def fold(states: Floats, rows: Integers, blocks: Integers, firsts: Integers) -> 
         for slot in range(WIDTH):
             folded[run, slot] = stack[0, slot]
     return folded
+
+
+@jit
+def of_blocks(x: Floats, y: Floats | None, constant: float, less_in_y: float, block_size: int) -> Floats:
+    """The accumulator of the replicates in which x and y are finite; its count is 0 if there are none.
+
+    `constant` is that of `of_one` where there is no y, and else that of `of_two`. Each block is taken by itself, and
+    they merge along the tree, so the result does not depend on how many are given at once.
+    """
+    count = -(-len(x) // block_size)
+    states, blocks, filled = np.zeros((count, WIDTH)), np.empty(count, np.int64), 0
+    for block in range(count):
+        start, stop = block * block_size, (block + 1) * block_size
+        if y is None:
+            has_any = _of_finite_values(x[start:stop], constant, states[filled])
+        else:
+            has_any = _of_finite_pairs(x[start:stop], y[start:stop], constant, states[filled])
+        if has_any:
+            states[filled, MEAN_Y] -= less_in_y
+            blocks[filled] = block
+            filled += 1
+    if filled == 0:
+        return np.zeros(WIDTH)
+    return fold(states, np.arange(filled), blocks, np.zeros(1, np.int64))[0]  # type: ignore[no-any-return]
+
+
+@jit
+def _of_finite_values(x: Floats, y: float, out: Floats) -> bool:
+    if of_one(x, y, out):
+        return True
+    finite, count = np.empty(len(x)), 0
+    for value in x:
+        finite[count] = value
+        count += math.isfinite(value)
+    if count:
+        of_one(finite[:count], y, out)
+    return count > 0
+
+
+@jit
+def _of_finite_pairs(x: Floats, y: Floats, y_in_x: float, out: Floats) -> bool:
+    if of_two(x, y, y_in_x, out):
+        return True
+    finite_x, finite_y, count = np.empty(len(x)), np.empty(len(x)), 0
+    for i in range(len(x)):
+        finite_x[count], finite_y[count] = x[i], y[i]
+        count += math.isfinite(x[i]) and math.isfinite(y[i])
+    if count:
+        of_two(finite_x[:count], finite_y[:count], y_in_x, out)
+    return count > 0

@@ -4,6 +4,7 @@ A range is always a node of one binary tree over the blocks: 2^j blocks that sta
 last block of a run may be cut short. So two parts are nested or apart, and any set of them merges in one order.
 """
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -81,6 +82,17 @@ def next_boundary(replicates: int, block_size: int) -> int:
     """The first end of a range beyond `replicates`: after 1, 2, 4 ... blocks up to a cap, then its multiples."""
     blocks, cap = replicates // block_size, longest_blocks(block_size)
     return block_size * (1 << blocks.bit_length() if blocks < cap else (blocks // cap + 1) * cap)
+
+
+def aligned_blocks(first_block: int, most: int) -> int:
+    """The most blocks, from 1 up to `most`, that make one node of the tree from there."""
+    power_of_two = 1 << (max(1, most).bit_length() - 1)
+    return math.gcd(first_block, power_of_two)
+
+
+def longest_node_from(first_block: int, most: int) -> int:
+    """The same for a node that a part may be: the first block is always one by itself."""
+    return aligned_blocks(first_block, most) if first_block else 1
 
 
 def node_around(

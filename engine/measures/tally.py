@@ -9,7 +9,8 @@ from rhosim.engine.measures import moments
 from rhosim.engine.measures.parts import Parts, highest_bit, longest_blocks, node_around
 from rhosim.engine.measures.tracks import ANY_ESTIMAND, Kind, Track
 from rhosim.engine.steps.cell import Truths
-from rhosim.engine.steps.outcomes import NO_INTERVAL, NO_P_VALUE, NO_SE, NO_TRUTH, Outcome, Reasons, Vetted
+from rhosim.engine.steps.definitions import DEFAULT_ESTIMAND
+from rhosim.engine.steps.outcomes import NO_TRUTH, Outcome, Reasons, Vetted
 from rhosim.engine.steps.program import Program
 from rhosim.estimators.jit import Flags, Floats, Integers
 
@@ -18,21 +19,23 @@ BETWEEN_REASONS = "; "
 
 
 class Tally:
-    """The tracks of one series: for each, the blocks in which it occurs and their accumulators.
+    """The tracks of one series: for each, the first replicate and the accumulator of each span in which it occurs.
 
-    Our own estimators give the same fields in every block. One that `is_irregular` may not, so what each block
-    lacks is noted too.
+    Our own estimators give the same fields in every replicate. One that `is_irregular` may not, so the fields that
+    its successes lack are noted too.
     """
 
     def __init__(self, program: Program, is_irregular: bool) -> None:
         self.tracks: dict[tuple[str, str, str], list[tuple[int, Floats]]] = defaultdict(list)
         self._program, self._is_irregular = program, is_irregular
+        self._block_size = program.block_size
         self._first = 0
 
     def add(self, outcome: Outcome, truths: Truths, baseline: Outcome | None) -> None:
         self._first = outcome.replicates.start
         for name in outcome.returned:
-            truth = truths.get(name)
+            # An estimate that names no estimand, where all the truths have names, has lost its truth.
+            truth = truths.get(name, np.nan if truths and name == DEFAULT_ESTIMAND else None)
             values = None if self._is_irregular else outcome.only_numbers(name)
             if values is None or type(truth) is not float or truth != truth or not self._add_whole(name, values, truth):
                 values = self._add_vetted(name, outcome.vetted(name), truth)
@@ -46,21 +49,21 @@ class Tally:
 
     def _add_whole(self, name: str, values: Floats, truth: float) -> bool:
         """The commonest case, in one pass. Adds nothing unless all the values are finite."""
-        state = np.empty(moments.WIDTH)
-        if all_finite := moments.of_one(values, truth, state):
+        state = moments.of_blocks(values, None, truth, 0.0, self._block_size)
+        if all_finite := state[moments.COUNT] == len(values):
             self.tracks[Kind.ESTIMATE, name, ""].append((self._first, state))
-        return all_finite
+        return bool(all_finite)
 
     @np.errstate(all="ignore")
     def _add_vetted(self, name: str, vetted: Vetted, truth: Truth) -> Floats | None:
         values, se, low, high, p_value, _ = vetted.fields
-        known = None if truth is None else np.isfinite(truth)
-        if self._is_irregular:
-            fields = {NO_SE: se, NO_INTERVAL: low, NO_P_VALUE: p_value, NO_TRUTH: truth}
-            lacking = BETWEEN_REASONS.join(reason for reason, field in fields.items() if field is None)
-            self._note(Kind.SUCCESS, name, self._numbers(vetted.success), lacking)
-        if known is not None and not known.all():
+        for lacking, replicates in vetted.lacking.items() if self._is_irregular else ():
+            self._note(Kind.SUCCESS, name, replicates, BETWEEN_REASONS.join(lacking))
+        if truth is not None and not (known := np.isfinite(truth)).all():
             self._note(Kind.LOST, name, self._numbers(vetted.success & ~known), NO_TRUTH)
+            self._note(Kind.TRUTH_EXPECTED, name, np.array([self._first]))
+        elif truth is None and self._is_irregular:
+            self._note(Kind.LOST, name, self._numbers(vetted.success), NO_TRUTH)
         truth = _if_any_is_known(truth)
         self._note(Kind.ALONE, name, vetted.alone)
         self._note(Kind.BOUNDARY, name, vetted.boundary)
@@ -126,21 +129,14 @@ class Tally:
 
     def _one(self, kind: Kind, name: str, x: Floats, y: float = 0.0) -> None:
         """Track the finite values of x."""
-        state = np.empty(moments.WIDTH)
-        if not moments.of_one(x, y, state):
-            if not len(x := x[np.isfinite(x)]):
-                return
-            moments.of_one(x, y, state)
-        self.tracks[kind, name, ""].append((self._first, state))
+        self._keep(kind, name, moments.of_blocks(x, None, y, 0.0, self._block_size))
 
     def _two(self, kind: Kind, name: str, x: Floats, y: Floats, y_in_x: float = 0.0, less_in_y: float = 0.0) -> None:
-        state = np.empty(moments.WIDTH)
-        if not moments.of_two(x, y, y_in_x, state):
-            if not (finite := np.isfinite(x) & np.isfinite(y)).any():
-                return
-            moments.of_two(x[finite], y[finite], y_in_x, state)
-        state[moments.MEAN_Y] -= less_in_y
-        self.tracks[kind, name, ""].append((self._first, state))
+        self._keep(kind, name, moments.of_blocks(x, y, y_in_x, less_in_y, self._block_size))
+
+    def _keep(self, kind: Kind, name: str, state: Floats) -> None:
+        if state[moments.COUNT]:
+            self.tracks[kind, name, ""].append((self._first, state))
 
     def _share(self, kind: Kind, name: str, hits: Flags, among: Flags) -> None:
         if count := np.count_nonzero(among):

@@ -33,7 +33,8 @@ class Kind(enum.StrEnum):
     FAILURE = "failure"
     LOST = "lost"
     WARNING = "warning"
-    SUCCESS = "success"  # of a user's estimator; the reason lists what its whole block lacks
+    TRUTH_EXPECTED = "truth expected"  # only marks that a truth was given, though it was not finite
+    SUCCESS = "success"  # of a user's estimator; the reason lists the fields that it lacks
 
 
 class Track(NamedTuple):

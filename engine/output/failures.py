@@ -8,7 +8,7 @@ from rhosim.engine.measures.tally import BETWEEN_REASONS
 from rhosim.engine.measures.totals import Totals
 from rhosim.engine.measures.tracks import ANY_ESTIMAND, Kind, Track
 from rhosim.engine.spec.study import Study
-from rhosim.engine.steps.outcomes import NOT_RETURNED
+from rhosim.engine.steps.outcomes import NO_TRUTH, NOT_RETURNED
 
 _ROW = ["series", "estimand"]
 _COLUMNS = [*_ROW, "kind", "reason", "replicates", "first"]
@@ -19,7 +19,7 @@ def failure_table(study: Study, totals: Totals) -> pl.DataFrame:
     notes = _notes(totals)
     rows = pl.DataFrame({"series": totals.series, "estimand": pl.Series(totals.estimands).gather(totals.estimand)})
     rows = rows.with_columns(failed=(totals.replicates - totals.successes).astype(np.int64))
-    found = notes.filter(pl.col("kind") != Kind.SUCCESS.value), _lost_in_whole_blocks(notes), _not_returned(notes, rows)
+    found = notes.filter(pl.col("kind") != Kind.SUCCESS.value), _not_given(notes), _not_returned(notes, rows)
     frame = pl.concat(part.select(_COLUMNS) for part in found)
     sole = rows.filter(pl.col("series").is_unique()).select("series", sole="estimand")
     estimand = pl.col("estimand").replace(ANY_ESTIMAND, None).fill_null(pl.col("sole"))
@@ -30,15 +30,19 @@ def failure_table(study: Study, totals: Totals) -> pl.DataFrame:
 
 
 def _notes(totals: Totals) -> pl.DataFrame:
-    parts = totals.parts.take(totals.of_kind(Kind.FAILURE, Kind.LOST, Kind.WARNING, Kind.SUCCESS))
+    """An estimand that never has a truth has not lost it."""
+    has_truth = totals.count(Kind.ESTIMATE, Kind.ERROR, Kind.TRUTH, Kind.TRUTH_EXPECTED) > 0
+    of_truth = np.array([track.reason == NO_TRUTH for track in totals.parts.tracks], dtype=bool)[totals.parts.track]
+    is_idle = of_truth & ~np.append(has_truth, False)[totals.row_of_part]
+    parts = totals.parts.take(totals.of_kind(Kind.FAILURE, Kind.LOST, Kind.WARNING, Kind.SUCCESS) & ~is_idle)
     tracks = pl.DataFrame(parts.tracks, schema=dict.fromkeys(Track._fields, pl.String), orient="row")[parts.track]
     slots = {"replicates": moments.COUNT, "first": moments.LOWEST, "last": moments.HIGHEST}
     numbers = (pl.Series(name, parts.states[:, slot].astype(np.int64)) for name, slot in slots.items())
     return tracks.with_columns(pl.Series("series", parts.series), *numbers)
 
 
-def _lost_in_whole_blocks(notes: pl.DataFrame) -> pl.DataFrame:
-    """Successes in blocks that lack something which other blocks of the series have."""
+def _not_given(notes: pl.DataFrame) -> pl.DataFrame:
+    """Successes that lack a field which others of the series have."""
     successes = notes.filter(kind=Kind.SUCCESS.value).with_columns(of_all=pl.len().over(_ROW))
     lacking = successes.with_columns(pl.col("reason").str.split(BETWEEN_REASONS)).explode("reason")
     lacking = lacking.filter(pl.col("reason") != "", pl.len().over(*_ROW, "reason") < pl.col("of_all"))

@@ -17,7 +17,7 @@ from rhosim.engine.output.folder import Folder
 from rhosim.engine.output.part_files import KEPT, UNREADABLE, PartFiles, part_files, row_groups
 from rhosim.engine.output.summary import finite_or_null
 from rhosim.engine.spec.study import Study
-from rhosim.engine.steps.outcomes import OK
+from rhosim.engine.steps.outcomes import NOT_RETURNED, OK
 
 ROWS_AT_ONCE = 250_000
 ROWS_IN_A_FILE = 50_000_000
@@ -94,6 +94,9 @@ def _unnest(blocks: pl.DataFrame) -> pl.DataFrame:
     block = np.repeat(np.arange(len(blocks)), lengths)
     within = np.arange(len(block)) - (np.cumsum(lengths) - lengths)[block]
 
+    has_values = pl.any_horizontal(pl.col("estimate", "p_value").list.len() > 0)
+    usual = blocks.select(pl.when(has_values).then(pl.lit(OK)).otherwise(pl.lit(NOT_RETURNED))).to_series()
+
     def flat(column: pl.Series) -> pl.Series:
         present = column.list.len().fill_null(0).to_numpy().astype(np.int64)
         index = pl.Series((np.cumsum(present) - present)[block] + within).set(pl.Series(present[block] == 0), None)
@@ -101,6 +104,6 @@ def _unnest(blocks: pl.DataFrame) -> pl.DataFrame:
 
     return blocks.select("series", "row", "mean", "estimand")[block].with_columns(
         *(flat(blocks[name]).fill_nan(None) for name in KEPT_NUMBERS),
-        flat(blocks["status"]).fill_null(OK),
+        flat(blocks["status"]).fill_null(usual.gather(block)),
         replicate=blocks["start"].to_numpy()[block] + within,
     )

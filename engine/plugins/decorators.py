@@ -1,13 +1,23 @@
 """`@rhosim.model` and `@rhosim.estimator`."""
 
 import dataclasses
+import inspect
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TypeVar, cast, overload
 
-from rhosim.engine.steps.definitions import DEFAULT_ESTIMAND, USUAL_BLOCK, Model, Step, StepFunction, named_arguments
-from rhosim.engine.steps.forms.compiled import COMPILED, COMPILED_VECTORISED
+from rhosim.engine.steps.definitions import (
+    DEFAULT_ESTIMAND,
+    USUAL_BLOCK,
+    Form,
+    Model,
+    Step,
+    StepFunction,
+    named_arguments,
+)
+from rhosim.engine.steps.forms.compiled import returns
+from rhosim.engine.steps.forms.compiled.form import Compiled, CompiledVectorised
 from rhosim.engine.steps.forms.per_replicate import PER_REPLICATE
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.estimators.jit import Function
@@ -135,13 +145,18 @@ def _as_its_module_has_it(definition: Definition) -> Definition:
 def _step(function: StepFunction, jit: bool, block: bool, repeatable: bool, is_estimator: bool) -> Step:
     if not callable(function):
         raise TypeError("this decorator takes its options by name, as in @rhosim.model(truth='rho')")
+    if inspect.ismethod(function) or not hasattr(function, "__name__"):
+        raise TypeError(f"a {type(function).__name__} cannot be marked; write a function that calls it")
     if jit and any(argument.kind is argument.KEYWORD_ONLY for argument in named_arguments(function).values()):
         raise TypeError("with jit=True, a function cannot have keyword-only arguments")
-    vectorised, per_replicate = (COMPILED_VECTORISED, COMPILED) if jit else (VECTORISED, PER_REPLICATE)
+    form: Form = VECTORISED if block else PER_REPLICATE
+    if jit:
+        written = returns.text_of(getattr(function, "py_func", function))
+        form = CompiledVectorised(written) if block else Compiled(written)
     return Step(
         function.__name__,
         function,
-        vectorised if block else per_replicate,
+        form,
         is_estimator=is_estimator,
         is_users=True,
         is_repeatable=repeatable,

@@ -7,12 +7,10 @@ import random
 import sys
 from collections.abc import Collection, Iterator
 
-import numpy as np
-
 from rhosim.engine.errors import InputError
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.steps.definitions import Step
-from rhosim.engine.steps.forms.guards import GENERATORS
+from rhosim.engine.steps.forms.guards import GENERATORS, GLOBAL_GENERATORS
 from rhosim.engine.steps.program import Program
 
 ADVICE = "Draw from the argument `rng`; or, if it truly cannot repeat itself, mark it with repeatable=False"
@@ -54,5 +52,5 @@ def _reachable(step: Step) -> Iterator[tuple[str, object]]:
 
 
 def _is_stray(value: object) -> bool:
-    the_global_ones = getattr(np.random.random, "__self__", None), random.random.__self__  # type: ignore[attr-defined]
-    return isinstance(value, GENERATORS) and not isinstance(value, random.SystemRandom) and value not in the_global_ones
+    is_seeded = isinstance(value, GENERATORS) and not isinstance(value, random.SystemRandom)
+    return is_seeded and value not in GLOBAL_GENERATORS

@@ -25,15 +25,15 @@ class InputFiles:
         paths = [Path(source.path) for source in bundle.sources.values()]
         self._folder = paths[0].parent if paths else Path.cwd()
         self._sources = {os.path.normpath(path) for path in paths}
-        self._source_texts = texts_in_source(bundle)
+        self._texts = texts_in_source(bundle)
         self._named: dict[str, Route] = {}
         if paths:
-            found = named_files(
-                {*self._source_texts, *texts_in(values)}, {Path.cwd(), *(path.parent for path in paths)}
-            )
+            folders = {Path.cwd(), *(path.parent for path in paths)}
+            found = named_files(self._texts, set(texts_in(values)), folders)
             self._named = {self._name(path): route for path, route in found.items() if path not in self._sources}
         self.digests = {name: file_digest(self._path(name)) for name in self._named}
-        self._written: set[str] = set()
+        to_write = pieces_of(self._texts.of_writing)
+        self._written = {name for name, route in self._named.items() if to_write and is_spelled(route[-1:], to_write)}
 
     def as_text(self) -> str:
         return json.dumps(self.digests, sort_keys=True)
@@ -47,7 +47,7 @@ class InputFiles:
 
     def names_any(self, routes: Iterable[Route], values: Iterable[object]) -> bool:
         """Whether the source and one cell's values name one of the files."""
-        pieces = pieces_of({*self._source_texts, *texts_in(values)})
+        pieces = pieces_of({*self._texts.every, *texts_in(values)})
         return any(is_spelled(route, pieces) for route in routes)
 
     def adopt(self, stored: Mapping[str, str]) -> None:
@@ -60,23 +60,28 @@ class InputFiles:
         """Take on what a worker has seen."""
         for path in opened.written:
             self._written.add(name := self._name(path))
-            if path not in opened.read:
-                self.digests[name] = OUTPUT
+            # One that is written only once, as a cache is, may be read by a later run.
+            self.digests.setdefault(name, file_digest(path))
+        self.digests |= dict.fromkeys(map(self._name, opened.appended), OUTPUT)
         for path, digest in opened.read.items():
             if path not in self._sources and self.digests.setdefault(name := self._name(path), digest) != digest:
                 self._has_changed(name)
 
     def meet_in_rehearsal(self, opened: Opened) -> None:
         """A file that changes while steps are tried is theirs, though another program may have written it."""
+        written = self._written | set(map(self._name, opened.written))
         self._written.update(map(self._name, opened.read), self.digests)
         self.meet(opened)
         self.check()
-        self._written = set(map(self._name, opened.written))
+        self._written = written
 
     def check(self) -> None:
         """Raises RunError if a file has changed. One that was empty or has gone cannot have misled a step."""
-        for name, digest in self.digests.items():
-            if digest not in (OUTPUT, _EMPTY) and file_digest(self._path(name)) not in (digest, ABSENT):
+        for name, digest in list(self.digests.items()):
+            now = OUTPUT if digest == OUTPUT else file_digest(self._path(name))
+            if now == ABSENT and name in self._written:
+                del self.digests[name]
+            elif now not in (digest, ABSENT) and (digest != _EMPTY or name in self._written):
                 self._has_changed(name)
 
     def _has_changed(self, name: str) -> None:

@@ -7,22 +7,51 @@ Compiled libraries and other programs read files unseen. A name may be put toget
 import ast
 import contextlib
 import fnmatch
+import itertools
 import os
 import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
+from typing import NamedTuple
 
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.plugins.packages import is_installed
 
 _LONGEST_TEXT, _DEEPEST, _PARENTS = 500, 6, 2
 _BETWEEN_PIECES = re.compile(r"[/\\]|\{[^{}]*\}|%[-+0-9.]*[sdfgri]")
+_DIGITS = set("0123456789")
+_MOST_IN_A_FOLDER = 10_000
+_WRITES = re.compile(r"write|to_|save|sink_|dump|tofile")
+_READS = re.compile(r"read|scan|load|open|Path|join|glob|listdir")
 Route = tuple[str, ...]  # the names that lead to a file from a folder that needs no spelling
 
 
-def texts_in_source(bundle: Bundle) -> set[str]:
-    nodes = (node for source in bundle.sources.values() for node in ast.walk(ast.parse(source.text)))
-    return set(texts_in(node.value for node in nodes if isinstance(node, ast.Constant)))
+class SourceTexts(NamedTuple):
+    """Those of the sources, but for docstrings; and those that stand in a path, or in a call that writes."""
+
+    every: set[str]
+    of_paths: set[str]
+    of_writing: set[str]
+
+
+def texts_in_source(bundle: Bundle) -> SourceTexts:
+    """With the sources' own stems, as in `Path(__file__).with_suffix(".csv")`."""
+    texts = SourceTexts({Path(source.path).stem for source in bundle.sources.values()}, set(), set())
+    for source in bundle.sources.values():
+        nodes = list(ast.walk(ast.parse(source.text)))
+        docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+        texts.every.update(texts_in(n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings))
+        for node in nodes:
+            called = ast.unparse(node.func).rpartition(".")[2] if isinstance(node, ast.Call) else ""
+            if _WRITES.match(called):
+                texts.of_writing.update(_texts_under(node))
+            elif _READS.match(called) or isinstance(getattr(node, "op", None), ast.Div):
+                texts.of_paths.update(_texts_under(node))
+    return texts
+
+
+def _texts_under(node: ast.AST) -> Iterator[str]:
+    return (inner.value for inner in ast.walk(node) if isinstance(inner, ast.Constant) and isinstance(inner.value, str))
 
 
 def texts_in(values: Iterable[object]) -> Iterator[str]:
@@ -38,10 +67,10 @@ def texts_in(values: Iterable[object]) -> Iterator[str]:
 
 
 def pieces_of(texts: Iterable[str]) -> set[str]:
-    """With a 0, for numbers that are padded, and each piece in lower case too."""
+    """With the digits, for numbers that are counted or padded, and each piece in lower case too."""
     words = {word for text in texts for word in (text, *text.split())}
     pieces = {piece for word in words for piece in _BETWEEN_PIECES.split(word)}
-    return (pieces | {piece.lower() for piece in pieces} | {"0"}) - {""}
+    return (pieces | {piece.lower() for piece in pieces} | _DIGITS) - {""}
 
 
 def is_spelled(route: Route, pieces: Collection[str]) -> bool:
@@ -49,28 +78,64 @@ def is_spelled(route: Route, pieces: Collection[str]) -> bool:
     return all(_is_spelled(name, pieces, patterns) for name in route)
 
 
-def named_files(texts: Collection[str], folders: Iterable[Path]) -> dict[str, Route]:
+def named_files(source: SourceTexts, values: set[str], folders: Collection[Path]) -> dict[str, Route]:
     """By absolute path. The search starts from `folders`, their parents, and the folders that the texts name."""
-    pieces, found = pieces_of(texts), dict[str, Route]()
-    patterns = _patterns_among(pieces)
-    near = {Path(folder) for given in folders for folder in (given, *given.parents[:_PARENTS])}
+    texts = source.every | values
+    search = _Search(pieces_of(texts), pieces_of(source.of_paths) - _DIGITS)
+    parents = {parent for folder in folders for parent in folder.parents[:_PARENTS]}
     named = {os.path.expanduser(os.path.dirname(text.partition("{")[0])) for text in texts}  # noqa: PTH111, PTH120
     named |= {text for text in texts if os.path.isabs(text)}  # noqa: PTH117
-    starts = {os.path.normpath(folder / name) for folder in near for name in {"", *named} if name != os.sep}
-
-    def search(folder: str, route: Route) -> None:
-        with contextlib.suppress(OSError, ValueError), os.scandir(folder) as entries:
-            for entry in entries:
-                if not _is_spelled(entry.name, pieces, patterns) or is_installed(entry.path + os.sep):
-                    continue
-                if entry.is_file() and len(route) < len(found.get(entry.path, range(_DEEPEST + 1))):
-                    found[entry.path] = (*route, entry.name)
-                elif entry.is_dir() and len(route) < _DEEPEST:
-                    search(entry.path, (*route, entry.name))
-
+    starts = {os.path.normpath(folder / name) for folder in {*folders, *parents} for name in {"", *named} - {os.sep}}
     for start in sorted(starts):
-        search(start, ())
-    return found
+        search.look_in(start, (), takes_patterns=Path(start) not in parents - set(folders))
+    return {path: route for path, route in search.found.items() if not _is_our_output(path)}
+
+
+class _Search:
+    """A folder that stands in a path, and in which no file is spelled, is taken to be read whole."""
+
+    def __init__(self, pieces: set[str], folder_names: set[str]) -> None:
+        self.found: dict[str, Route] = {}
+        self._pieces, self._patterns, self._folder_names = pieces, _patterns_among(pieces), folder_names
+
+    def look_in(self, folder: str, route: Route, takes_patterns: bool = True) -> bool:
+        """Returns whether it has found any file."""
+        try:
+            entries = [entry for entry in os.scandir(folder) if not is_installed(entry.path + os.sep)]
+        except (OSError, ValueError):
+            return False
+        has_deeper = False
+        for entry in entries:
+            if len(route) < _DEEPEST and _is_spelled(entry.name, self._pieces, ()) and entry.is_dir():
+                inner = (*route, entry.name)
+                has_deeper |= self.look_in(entry.path, inner) or self._take_whole(entry, inner)
+        # A pattern such as *.csv is meant for the deepest folder that is named.
+        patterns = self._patterns if takes_patterns and not has_deeper else []
+        files = [entry for entry in entries if _is_spelled(entry.name, self._pieces, patterns) and entry.is_file()]
+        for entry in files:
+            self._take(entry.path, (*route, entry.name))
+        return has_deeper or bool(files)
+
+    def _take_whole(self, folder: os.DirEntry[str], route: Route) -> bool:
+        if folder.name not in self._folder_names:
+            return False
+        files = list(itertools.islice(filter(Path.is_file, Path(folder).rglob("[!.]*")), _MOST_IN_A_FOLDER + 1))
+        if len(files) > _MOST_IN_A_FOLDER or any(file.name == "manifest.json" for file in files):  # results, say
+            return False
+        for file in files:
+            if file.suffix != ".pyc":
+                self._take(str(file), route)
+        return bool(files)
+
+    def _take(self, path: str, route: Route) -> None:
+        self.found[path] = min(self.found.get(path, route), route, key=len)
+
+
+def _is_our_output(path: str) -> bool:
+    """Whether standard output or standard error goes there."""
+    with contextlib.suppress(OSError):
+        return any(os.path.samestat(Path(path).stat(), os.fstat(descriptor)) for descriptor in (1, 2))
+    return False
 
 
 def _is_spelled(name: str, pieces: Collection[str], patterns: Iterable[str]) -> bool:

@@ -22,10 +22,15 @@ _CACHES = (".nbi", ".nbc")
 
 
 class Opened(NamedTuple):
-    """`read` has each file's hash when it was first read, by absolute path."""
+    """`read` has each file's hash when it was first read, by absolute path. Those `appended` to are `written` too."""
 
     read: dict[str, str]
     written: set[str]
+    appended: set[str]
+
+
+def nothing_opened() -> Opened:
+    return Opened({}, set(), set())
 
 
 def file_digest(path: str) -> str:
@@ -50,8 +55,9 @@ class _Log:
 
     def __init__(self) -> None:
         self._run = ""
-        self._opened = Opened({}, set())
+        self._opened = nothing_opened()
         self._temporary: set[str] = set()
+        self._in_last_command: dict[str, str] = {}
         self._ignored: tuple[str, ...] = ()
         self._is_watching = False
 
@@ -63,7 +69,7 @@ class _Log:
                 del sys.modules[name]
         importlib.invalidate_caches()
         if run != self._run:
-            self._run, self._opened = run, Opened({}, set())
+            self._run, self._opened = run, nothing_opened()
 
     @contextlib.contextmanager
     def watching(self) -> Iterator[None]:
@@ -80,11 +86,11 @@ class _Log:
 
     def so_far(self) -> Opened:
         """Less the scratch files that steps have written and removed."""
-        read, written = self._opened
+        read, written, appended = self._opened
         for path in [path for path in written if not os.path.lexists(path)]:
             written.remove(path)
             read.pop(path, None)
-        return Opened(dict(read), set(written))
+        return Opened(dict(read), set(written), appended & written)
 
     def _hear(self, event: str, details: tuple[Any, ...]) -> None:
         if self._is_watching and (event == "open" or event in _OTHER_EVENTS):
@@ -98,19 +104,25 @@ class _Log:
         if event.startswith("tempfile."):
             self._temporary.add(os.fsdecode(details[0]))
         elif event != "open":
-            for path in _files_in_command(event, details):
-                self._note_file(path, is_read=True, is_written=False)
+            self._in_last_command = {path: file_digest(path) for path in _paths_in_command(event, details)}
+            for path, digest in self._in_last_command.items():
+                if digest != ABSENT:
+                    self._note_file(path, os.O_RDONLY)
         elif not isinstance(details[0], int):
             path, _, flags = details
-            is_read = not flags & (os.O_WRONLY | os.O_TRUNC)
-            self._note_file(_source_of(os.fsdecode(path)), is_read, bool(flags & (os.O_WRONLY | os.O_RDWR)))
+            path = os.path.abspath(_source_of(os.fsdecode(path)))  # noqa: PTH100
+            if path in self._in_last_command and file_digest(path) != self._in_last_command[path]:
+                flags = os.O_WRONLY  # the command has written it
+            self._note_file(path, flags)
 
-    def _note_file(self, name: str, is_read: bool, is_written: bool) -> None:
-        path = os.path.abspath(name)  # noqa: PTH100
+    def _note_file(self, path: str, flags: int) -> None:
         if is_installed(path) or path.startswith((*self._ignored, *self._temporary)) or path.endswith(_CACHES):
             return
-        if is_written:
+        if flags & (os.O_WRONLY | os.O_RDWR):
             self._opened.written.add(path)
+        if flags & os.O_APPEND:
+            self._opened.appended.add(path)
+        is_read = not flags & (os.O_WRONLY | os.O_TRUNC)
         if is_read and path not in self._opened.read and (os.path.isfile(path) or not os.path.lexists(path)):  # noqa: PTH113
             self._opened.read[path] = file_digest(path)
 
@@ -125,13 +137,18 @@ def _source_of(path: str) -> str:
     return path
 
 
-def _files_in_command(event: str, details: tuple[Any, ...]) -> Iterator[str]:
-    """Those among its words, as in `Rscript fit.R`, `--file=fit.R` or `-e "source('fit.R')"`."""
+def _paths_in_command(event: str, details: tuple[Any, ...]) -> Iterator[str]:
+    """What its words could name, as in `Rscript fit.R`, `--file=fit.R` or `-e "source('fit.R')"`."""
     command, folder = (details[1], details[2]) if event == "subprocess.Popen" else (details[0], None)
     words = [command] if isinstance(command, str | bytes | os.PathLike) else command
     for word in map(os.fsdecode, words):
-        names = {word, word.partition("=")[2], *re.split(r"""[\s'"=<>|;,()]+""", word)}
+        names = {
+            word,
+            f"{word.replace('.', os.sep)}.py",
+            word.partition("=")[2],
+            *re.split(r"""[\s'"=<>|;,()]+""", word),
+        }
         with contextlib.suppress(ValueError):
             names.update(shlex.split(word))
         paths = (os.path.join(os.fsdecode(folder or ""), name) for name in names)  # noqa: PTH118
-        yield from filter(os.path.isfile, paths)
+        yield from (path for path in map(os.path.abspath, paths) if not is_installed(path))

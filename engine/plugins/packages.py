@@ -57,6 +57,6 @@ def _installed_folders() -> tuple[str, ...]:
         Path(os.__file__).parent,
         sysconfig.get_path("scripts"),
     ]
-    caches = [Path.home() / ".cache", Path.home() / ".config" / "matplotlib"]
+    caches = [Path.home() / name for name in (".cache/matplotlib", ".cache/fontconfig", ".config/matplotlib")]
     ours = [PACKAGE_ROOT / name for name in _OUR_FOLDERS]
     return tuple(f"{folder}{os.sep}" for folder in (*of_python, *_OF_THE_SYSTEM, *caches, *ours))

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 
 from rhosim.engine.measures.finished import Gaps
+from rhosim.engine.measures.parts import aligned_blocks
 from rhosim.engine.run.worker import CellWork, Piece, TaskResult
 from rhosim.engine.spec.study import Study
 
@@ -40,7 +41,7 @@ class Chunker:
                 # Tasks shrink towards the end, so that the workers finish together.
                 target = min(TASK_SECONDS, max(SHORTEST_TASK, blocks_left * pace / workers / 3))
                 fitting = max(1, int(min(target / (pace * len(cells)), capacity / series)))
-                length = size * _whole_node(remaining.start // size, fitting)
+                length = size * aligned_blocks(remaining.start // size, fitting)
                 replicates, remaining = remaining[:length], remaining[length:]
                 blocks_left -= len(replicates) / size * series / len(program.estimators)
                 at_once = max(1, int(min(len(cells), 2 * TASK_SECONDS / pace, capacity / series * len(cells))))
@@ -66,11 +67,5 @@ class Chunker:
             cells = list(estimators)
             for first in range(0, len(cells), MOST_CELLS_IN_A_PIECE):
                 some = cells[first : first + MOST_CELLS_IN_A_PIECE]
-                work = [CellWork(cell, study.design.parameters(cell), tuple(estimators[cell])) for cell in some]
+                work = [CellWork(cell, study.design.set_parameters(cell), tuple(estimators[cell])) for cell in some]
                 yield Piece(group, work, range(start, stop))
-
-
-def _whole_node(first_block: int, most: int) -> int:
-    """The most blocks, up to `most`, that make one node of the tree from there, and so one part."""
-    power_of_two = 1 << (most.bit_length() - 1)
-    return math.gcd(first_block, power_of_two)

@@ -7,23 +7,27 @@ import uuid
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 
-import cloudpickle
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
 
 from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.run.pools import DEATHS, Pool, WorkersDied
-from rhosim.engine.run.shipping import Result, Work, at_site, pack
+from rhosim.engine.run.shipping import Result, Work, at_site, pack, pickled
 from rhosim.engine.spec.study import Study
 
 _SECONDS_TO_CONNECT = 15
 _FEWEST_WORKERS = 8  # those that a batch system starts may come later
 
 
-class _Shipment(WorkerPlugin):  # type: ignore[misc]
-    """The scheduler gives it to each worker once, also to those that join later."""
+def _as_plugin(shipment: bytes) -> WorkerPlugin:
+    """The scheduler gives it to each worker once, also to those that join later.
 
-    def __init__(self, content: bytes) -> None:
-        self.content = content
+    The class is local so that it travels whole: the scheduler needs no rhosim, nor a worker to import it as it starts.
+    """
+
+    class Shipment(WorkerPlugin):  # type: ignore[misc]
+        content = shipment
+
+    return Shipment()
 
 
 def _fetch(name: str) -> bytes:
@@ -41,7 +45,7 @@ class DaskPool:
         return max(_FEWEST_WORKERS, sum(self._client.nthreads().values()))
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
     ) -> Generator[Result, None, None]:
         """Dask blames every task that a lost worker held, so one that it gives up is tried again alone."""
         waiting, suspects = iter(requests), []
@@ -60,7 +64,7 @@ class DaskPool:
                         suspects.append(request)
                         waiting = iter(())
             for suspect in suspects:
-                yield self._alone(work, suspect, DEATHS if retries else 0)
+                yield self._alone(work, suspect, deaths if deaths > 1 else 0)
         except (CancelledError, OSError):
             raise RunError("the connection to the Dask scheduler was lost. Finished parts are kept") from None
 
@@ -75,7 +79,7 @@ class DaskPool:
 
     def _submit(self, work: Work[Result], request: object) -> Future:
         fetch = functools.partial(_fetch, self._shipment)
-        return self._client.submit(at_site, self._shipment, fetch, work, cloudpickle.dumps(request), pure=False)
+        return self._client.submit(at_site, self._shipment, fetch, work, pickled(request), pure=False)
 
     def _finished(self, futures: Iterable[Future]) -> Iterable[Future]:
         with self._client.as_current():
@@ -90,7 +94,7 @@ def dask_pool(study: Study, scheduler: str) -> Iterator[Pool]:
         raise InputError(f"--scheduler {scheduler}: no Dask scheduler answers there ({error})") from None
     with client:
         name = f"rhosim-{uuid.uuid4().hex}"
-        client.register_plugin(_Shipment(pack(study)), name)
+        client.register_plugin(_as_plugin(pack(study)), name)
         try:
             yield DaskPool(client, name)
         finally:

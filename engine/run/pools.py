@@ -10,11 +10,10 @@ from concurrent.futures import BrokenExecutor
 from pathlib import Path
 from typing import Protocol
 
-import cloudpickle
 import joblib
 
 from rhosim.engine.errors import InputError
-from rhosim.engine.run.shipping import Result, Site, Work, numbered_at_site, pack
+from rhosim.engine.run.shipping import Result, Site, Work, numbered_at_site, pack, pickled
 from rhosim.engine.run.worker_start import start_worker
 from rhosim.engine.spec.study import Study
 
@@ -35,9 +34,9 @@ class Pool(Protocol):
     def workers(self) -> int: ...
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
     ) -> Generator[Result, None, None]:
-        """The results in any order. It may stop early, leaving requests untaken. Raises WorkersDied."""
+        """The results in any order. It may stop early, leaving requests untaken. Raises WorkersDied after `deaths`."""
 
 
 class ThisProcess:
@@ -49,7 +48,7 @@ class ThisProcess:
         self._site: Site | None = None
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
     ) -> Generator[Result, None, None]:
         study = self._study
         if self._site is None:
@@ -57,7 +56,7 @@ class ThisProcess:
             is_users = any(study.runs_users_code)
             self._site = Site.unpacked(pack(study)) if is_users else Site(study.bundle, lambda: study.program)
         for request in requests:
-            yield work(self._site, cloudpickle.dumps(request))
+            yield work(self._site, pickled(request))
 
 
 class LocalWorkers:
@@ -70,7 +69,7 @@ class LocalWorkers:
         self._study, self._shipment = study, folder / uuid.uuid4().hex
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], retries: bool = True
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
     ) -> Generator[Result, None, None]:
         if not self._shipment.exists():
             self._shipment.write_bytes(pack(self._study))
@@ -79,7 +78,7 @@ class LocalWorkers:
             yield from self._dispatch(work, requests, under_way)
         except BrokenExecutor:
             for suspect in list(under_way.values()):
-                yield self._alone(work, suspect, DEATHS - 1 if retries else 0)
+                yield self._alone(work, suspect, deaths - 1)
 
     def _alone(self, work: Work[Result], request: object, tries: int) -> Result:
         for _ in range(tries):
@@ -97,7 +96,7 @@ class LocalWorkers:
                 if self._study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * self.workers:
                     return
                 under_way[number] = request
-                task = self._shipment.name, self._shipment.read_bytes, work, cloudpickle.dumps(request)
+                task = self._shipment.name, self._shipment.read_bytes, work, pickled(request)
                 yield joblib.delayed(numbered_at_site)(number, *task)
 
         with local_workers(self.workers):

@@ -15,13 +15,12 @@ from rhosim.engine.spec.trying import MOST_TRIES, Problem, TrialCell, try_model
 from rhosim.engine.steps.cell import CellSteps, Key
 from rhosim.engine.steps.columns import members_of
 from rhosim.engine.steps.outcomes import Outcome
-from rhosim.engine.steps.supply import Supply
-from rhosim.engine.steps.window import block_window
 
 if TYPE_CHECKING:
     from rhosim.engine.spec.study import Study
 
 _ROUNDING = 1e-9
+_COMPANY = 4
 _SOLVER_TOLERANCE = 1e-2  # a block estimator may iterate until all its replicates have converged
 _UNSEEDED = "it may use a generator that is not seeded from `rng`, the clock, or what an earlier call left behind"
 _REMEMBERS = "it depends on what ran before it: it may keep drawn values in a cache, or draw them when it is imported"
@@ -40,8 +39,8 @@ class Rehearsal(NamedTuple):
 
 
 def request_for(study: "Study") -> Request:
-    cells = study.design.covering_cells(MOST_TRIES)
-    return Request([TrialCell(study.group(cell), study.design.parameters(cell)) for cell in cells], study.places)
+    cells = dict.fromkeys([*study.design.covering_cells(MOST_TRIES - 1), len(study.design) - 1])
+    return Request([TrialCell(study.group(cell), study.design.set_parameters(cell)) for cell in cells], study.places)
 
 
 def accept(study: "Study", rehearsal: Rehearsal) -> None:
@@ -53,26 +52,18 @@ def accept(study: "Study", rehearsal: Rehearsal) -> None:
 
 
 def rehearse(site: Site, request: bytes) -> Rehearsal:
-    """Each step is called about eight times, in the first cell that it can run in."""
+    """Each step is called about ten times: in the first cell that it can run in, and in the last."""
     program, (cells, places) = site.program, pickle.loads(request)
-    working: Mapping[Supply, TrialCell] = {program.supply(): cells[0]}
-    problems: list[Problem] = []
+    tried = [0, len(cells) - 1]
     generators = StrayGenerators(program, site.bundle)
     if program.model.users_step:
         with site.running_steps():
             problems, working = try_model(program, places, cells)
-    untried = {position for position, entry in enumerate(program.estimators) if entry.candidates[0].is_users}
-    reseeded = generators.used()
-    for number, (supply, cell) in enumerate(working.items()):
-        entries = {position: program.estimators[position] for position in sorted(untried)}
-        able = [
-            position for position, entry in entries.items() if not supply.lacking(entry.candidates[0], entry.options)
-        ]
-        untried -= set(able)
-        if not problems and (able or number == 0):
-            repetition = _Repetition(site, request, cells.index(cell), able)
-            problems, reseeded = repetition.problems(), reseeded + repetition.used_generators
-    return Rehearsal(problems, reseeded, site.files_opened())
+        if problems:
+            return Rehearsal(problems, [], site.files_opened())
+        tried = [*working, len(cells) - 1]
+    problems = _Repetition(site, request, generators).problems(list(dict.fromkeys(tried)))
+    return Rehearsal(problems, generators.used(), site.files_opened())
 
 
 class _Seen(NamedTuple):
@@ -86,39 +77,40 @@ class _Seen(NamedTuple):
 class _Repetition:
     """Runs some replicates again: after others, and then first in a freshly loaded study."""
 
-    def __init__(self, site: Site, request: bytes, cell: int, estimators: list[int]) -> None:
-        self._site, self._request, self._cell, self._estimators = site, request, cell, estimators
-        self._generators = StrayGenerators(site.program, site.bundle)
-        self.used_generators: list[str] = []
+    def __init__(self, site: Site, request: bytes, generators: StrayGenerators) -> None:
+        self._site, self._request, self._generators = site, request, generators
 
-    def problems(self) -> list[Problem]:
-        model = self._site.program.model.users_step
-        if model and not model.is_repeatable:
+    def problems(self, cells: list[int]) -> list[Problem]:
+        program = self._site.program
+        if program.model.users_step and not program.model.users_step.is_repeatable:
             return []
-        far = 3 * self._site.program.block_size
-        first = self._see(0, 1)
-        among_others = self._see(far + 1, min(3, self._site.program.block_size - 1)) if far > 3 else first
-        distant = self._see(far, 1)
-        again = self._see(0, 1)
-        self.used_generators = self._generators.used()
-        moved = [name for name, state in again.generators.items() if state != first.generators[name]]
-        cause = drawing_from(moved[0]) if moved else _UNSEEDED
-        if problems := list(self._differences(first, again, cause)):
-            return problems
-        if moved:
-            return [((), f"a step does not repeat itself: {cause}. {ADVICE}")]
+        far = 3 * program.block_size
+        distant = {}
+        for cell in cells:
+            first, distant[cell], again = self._see(cell, 0), self._see(cell, far), self._see(cell, 0)
+            moved = [name for name, state in again.generators.items() if state != first.generators[name]]
+            cause = drawing_from(moved[0]) if moved else _UNSEEDED
+            if problems := list(self._differences(first, again, cause)):
+                return problems
+            if moved:
+                return [((), f"a step does not repeat itself: {cause}. {ADVICE}")]
         self._site.reload()
-        if problems := list(self._differences(distant, self._see(far, 1), _REMEMBERS)):
-            return problems
-        return list(self._differences(among_others, self._see(far + 1, 1), _REMEMBERS, True)) if far > 3 else []
+        for cell in reversed(cells):
+            if problems := list(self._differences(distant[cell], self._see(cell, far), _REMEMBERS)):
+                return problems
+        if not any(step.is_users and step.is_estimator and step.form.is_vectorised for step in program.steps):
+            return []
+        in_company = self._see(cells[0], far, min(_COMPANY, program.block_size))
+        return list(self._differences(distant[cells[0]], in_company, _MIXES, _SOLVER_TOLERANCE))
 
-    def _see(self, replicate: int, count: int) -> _Seen:
+    def _see(self, cell: int, replicate: int, count: int = 1) -> _Seen:
         """What happens in `replicate`, when `count` are run from there."""
         program, (cells, _) = self._site.program, pickle.loads(self._request)
-        group, parameters = cells[self._cell]
-        steps = CellSteps(program, program.graph(group), parameters, self._estimators)
-        block = block_window(group, replicate // program.block_size, program.block_size)
+        group, parameters = cells[cell]
+        users = [position for position, entry in enumerate(program.estimators) if entry.candidates[0].is_users]
+        steps = CellSteps(program, program.graph(group), parameters, users)
         replicates = range(replicate, replicate + count)
+        block = program.window(group, replicates)
         outcomes: dict[Key, Outcome] = {}
         with self._site.running_steps():
             data = steps.users_data(block, replicates)
@@ -126,18 +118,15 @@ class _Repetition:
         estimates = {position: _first_estimates(outcomes[key]) for position, key in steps.keys.items()}
         return _Seen(data, estimates, self._generators.states())
 
-    def _differences(self, one: _Seen, other: _Seen, cause: str, had_company: bool = False) -> Iterator[Problem]:
+    def _differences(self, one: _Seen, other: _Seen, cause: str, tolerance: float = _ROUNDING) -> Iterator[Problem]:
         program, (_, places) = self._site.program, pickle.loads(self._request)
         if not _are_alike(one.data, other.data, _ROUNDING):
             yield ("model",), f"'{program.model.name}' does not repeat itself: {cause}. {ADVICE}"
             return
-        for position in self._estimators:
+        for position, estimates in one.estimates.items():
             step = program.estimators[position].candidates[0]
-            could_mix = had_company and step.form.is_vectorised
-            tolerance = _SOLVER_TOLERANCE if could_mix else _ROUNDING
-            if step.is_repeatable and not _are_alike(one.estimates[position], other.estimates[position], tolerance):
-                message = f"'{step.name}' does not repeat itself: {_MIXES if could_mix else cause}. {ADVICE}"
-                yield places.estimators[position], message
+            if step.is_repeatable and not _are_alike(estimates, other.estimates[position], tolerance):
+                yield places.estimators[position], f"'{step.name}' does not repeat itself: {cause}. {ADVICE}"
 
 
 def _first_estimates(outcome: Outcome) -> dict[str, list[float | None]]:
@@ -164,6 +153,8 @@ def _are_alike(one: object, other: object, tolerance: float) -> bool:
     if first.dtype.kind in "fc" and second.dtype.kind in "fc":
         scale = np.abs(first[np.isfinite(first)]).max(initial=0.0)
         return bool(np.allclose(first, second, 0, tolerance * max(scale, tolerance), equal_nan=True))
-    if first.dtype.hasobject:
+    if first.dtype.names and first.dtype.names == second.dtype.names:
+        return all(_are_alike(first[name], second[name], tolerance) for name in first.dtype.names)
+    if first.dtype.hasobject and first.ndim:
         return _are_alike(first.ravel().tolist(), second.ravel().tolist(), tolerance)
-    return bool(np.array_equal(first, second))
+    return bool(np.array_equal(first, second)) or repr(first.tolist()) == repr(second.tolist())  # NaT is not NaT

@@ -18,7 +18,6 @@ from rhosim.engine.steps.cell import CellSteps, Key
 from rhosim.engine.steps.forms.guards import sheltered
 from rhosim.engine.steps.outcomes import OK, Outcome
 from rhosim.engine.steps.outputs import users_traceback
-from rhosim.engine.steps.window import block_window
 
 _ANY_NAME = r"\w+"
 
@@ -90,7 +89,7 @@ def replay(study: Study, cell: int, replicate: int) -> Replay:
     program, parameters, group = study.program, study.design.parameters(cell), study.group(cell)
     graph, replicates = program.graph(group), range(replicate, replicate + 1)
     steps = CellSteps(program, graph, parameters, range(len(study.labels)))
-    block = block_window(group, replicate // program.block_size, program.block_size)
+    block = program.window(group, replicates)
     outcomes: dict[Key, Outcome] = {}
     notes: dict[str, str] = {}
     with remembering_signals(), sheltered():
@@ -109,9 +108,11 @@ def replay(study: Study, cell: int, replicate: int) -> Replay:
         losses = [reason for name in outcome.returned for reason in outcome.vetted(name).losses]
         if note := "\n".join([*outcome.warnings, *losses, users_traceback(outcome.first_error)]).strip():
             notes[label] = note
-        for kept in keep(0, outcome, truths, is_irregular=False):
+        for kept in keep(0, outcome, truths, stands_in=False):
             numbers = [None if column is None else column[0] for column in kept.columns]
-            estimand = kept.estimand or program.model.default_estimand
-            rows.append([label, estimand, *numbers, kept.status[0] if kept.status else OK])
+            rows.append([label, kept.estimand, *numbers, kept.status[0] if kept.status else OK])
+        if not outcome.returned:
+            estimand = program.model.default_estimand
+            rows.append([label, estimand, *[None] * len(KEPT_NUMBERS), next(iter(outcome.errors))])
     schema = {"estimator": str, "estimand": str, **dict.fromkeys(KEPT_NUMBERS, float), "status": str}
     return Replay(data, pl.DataFrame(rows, schema, orient="row").fill_nan(None), notes)

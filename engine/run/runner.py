@@ -61,6 +61,7 @@ class Runner:
         self._chunker = Chunker(study)
         self._has_users_code = any(study.runs_users_code)
         self._has_begun = False
+        self._deaths_left = DEATHS
         self._reseeded: list[str] = []
         self._estimands: set[str] = set()
         # A study that is over before workers could start is not worth them.
@@ -110,10 +111,12 @@ class Runner:
             return
         self._has_begun = True
         if self._has_users_code:
-            with contextlib.suppress(WorkersDied):  # the run itself will tell on which replicates
-                (found,) = self._pool.run(rehearsal.rehearse, [rehearsal.request_for(self.study)], retries=False)
+            try:
+                (found,) = self._pool.run(rehearsal.rehearse, [rehearsal.request_for(self.study)], deaths=1)
                 rehearsal.accept(self.study, found)
                 self._reseeded = found.reseeded
+            except WorkersDied:  # the run itself will tell on which replicates
+                self._deaths_left -= 1
         if self._storage:
             self._storage.begin()
         if self._opening:  # compile before workers start
@@ -122,7 +125,7 @@ class Runner:
 
     def _results(self, pool: Pool, tasks: Iterable[list[Piece]]) -> Generator[TaskResult, None, None]:
         try:
-            yield from pool.run(run_task, (Task(pieces, self._reseeded) for pieces in tasks))
+            yield from pool.run(run_task, (Task(pieces, self._reseeded) for pieces in tasks), self._deaths_left)
         except WorkersDied as error:
             assert isinstance(error.request, Task)
             places = [
@@ -152,7 +155,7 @@ class Runner:
         self.finished.add(parts)
 
     def _first_replicate(self, pool: Pool, cell: int, estimators: Iterable[int]) -> TaskResult:
-        work = CellWork(cell, self.study.design.parameters(cell), tuple(estimators))
+        work = CellWork(cell, self.study.design.set_parameters(cell), tuple(estimators))
         (result,) = self._results(pool, [[Piece(self.study.groups[cell], [work], range(1))]])
         return result
 

@@ -2,6 +2,7 @@
 
 import contextlib
 import functools
+import io
 import pickle
 import sys
 import threading
@@ -11,11 +12,11 @@ from typing import TYPE_CHECKING, TypeVar
 import cloudpickle
 from threadpoolctl import ThreadpoolController
 
-from rhosim.engine.errors import RunError
+from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.plugins import opened
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.plugins.loading import load
-from rhosim.engine.steps.forms.guards import sheltered
+from rhosim.engine.steps.forms.guards import GLOBAL_GENERATORS, sheltered
 from rhosim.engine.steps.program import Program
 from rhosim.engine.versions import code_digest
 
@@ -26,6 +27,25 @@ Result = TypeVar("Result")
 _one_task_at_a_time = threading.Lock()  # warnings and the global generators belong to the whole process
 
 
+class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
+    """Sends the global generators by name: a worker must draw from its own, which it seeds."""
+
+    def reducer_override(self, value: object) -> object:
+        for number, generator in enumerate(GLOBAL_GENERATORS):
+            if value is generator:
+                return _global_generator, (number,)
+        return super().reducer_override(value)
+
+
+def _global_generator(number: int) -> object:
+    return GLOBAL_GENERATORS[number]
+
+
+def pickled(value: object) -> bytes:
+    _Pickler(buffer := io.BytesIO()).dump(value)
+    return buffer.getvalue()
+
+
 def pack(study: "Study") -> bytes:
     """The program is pickled apart, since it can be read only once the plugins are in place."""
     modules = {sys.modules.get(step.function.__module__) for step in study.program.steps if study.is_from_session(step)}
@@ -33,7 +53,9 @@ def pack(study: "Study") -> bytes:
     for module in by_value:
         cloudpickle.register_pickle_by_value(module)
     try:
-        return pickle.dumps((code_digest(), study.bundle, cloudpickle.dumps(study.program)))
+        return pickle.dumps((code_digest(), study.bundle, pickled(study.program)))
+    except (pickle.PicklingError, TypeError) as error:
+        raise InputError(f"your functions use something that cannot be sent to a worker: {error}") from None
     finally:
         for module in by_value:
             cloudpickle.unregister_pickle_by_value(module)
@@ -70,7 +92,7 @@ class Site:
             yield
 
     def files_opened(self) -> opened.Opened:
-        return opened.log.so_far() if self.bundle.sources else opened.Opened({}, set())
+        return opened.log.so_far() if self.bundle.sources else opened.nothing_opened()
 
 
 Work = Callable[[Site, bytes], Result]  # the bytes are its pickled request, which may hold a plugin's classes

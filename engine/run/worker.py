@@ -7,20 +7,21 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from rhosim.engine.measures.kept import KeptBlock, keep
-from rhosim.engine.measures.parts import Parts, concatenate
+from rhosim.engine.measures.parts import Parts, concatenate, longest_blocks, longest_node_from
 from rhosim.engine.measures.tally import Tally, parts_of
 from rhosim.engine.measures.tracks import SeriesIndex
 from rhosim.engine.plugins.generators import StrayGenerators
-from rhosim.engine.plugins.opened import Opened
+from rhosim.engine.plugins.opened import Opened, nothing_opened
 from rhosim.engine.run.shipping import Site
 from rhosim.engine.steps.cell import CellSteps, Key
 from rhosim.engine.steps.definitions import Parameters
 from rhosim.engine.steps.outcomes import Outcome
 from rhosim.engine.steps.outputs import users_traceback
 from rhosim.engine.steps.program import Program
-from rhosim.engine.steps.window import block_window
 
 LONGEST_TASK = 2.0  # seconds; a task stops at the first block that ends later, and the rest is shared out again
+# Several blocks are run at once, as a span, which shares out Python's cost. More would not stay in the CPU's cache.
+LONGEST_SPAN, SPAN_SECONDS = 64_000, 0.2
 
 
 class CellWork(NamedTuple):
@@ -61,7 +62,7 @@ class TaskResult:
 def run_task(site: Site, request: bytes) -> TaskResult:
     task: Task = pickle.loads(request)
     deadline = time.perf_counter() + LONGEST_TASK
-    result, batches = TaskResult(concatenate([]), Opened({}, set())), []
+    result, batches = TaskResult(concatenate([]), nothing_opened()), []
     generators = StrayGenerators(site.program, site.bundle)
     with site.running_steps():
         for piece in task.pieces:
@@ -111,11 +112,16 @@ class _PieceRun:
 
     def run(self, deadline: float) -> Parts:
         size, wanted = self._program.block_size, self._piece.replicates
-        done = wanted[:0]
+        blocks_in_a_span = 1 if self._program.takes_single_blocks else min(LONGEST_SPAN // size, longest_blocks(size))
+        most_blocks, done = 1, wanted[:0]
         while len(done) < len(wanted) and not (done and time.perf_counter() > deadline):
-            replicates = wanted[len(done) : len(done) + size]
-            # Only in the first block can cells be left out, for all must have the same replicates.
-            self._run_block(replicates, float("inf") if done else deadline)
+            rest = wanted[len(done) :]
+            replicates = rest[: size * longest_node_from(rest.start // size, min(most_blocks, len(rest) // size))]
+            began = time.perf_counter()
+            # Only in the first span can cells be left out, for all must have the same replicates.
+            self._run_span(replicates, float("inf") if done else deadline)
+            in_time = int(len(replicates) / size * SPAN_SECONDS / max(1e-6, time.perf_counter() - began))
+            most_blocks = min(in_time, blocks_in_a_span)
             done = wanted[: len(done) + len(replicates)]
         tallies = {series: self._tally_of[series] for cell in self._cells for series in cell.keys}
         self._result.replicates += len(done) * len(tallies)
@@ -123,9 +129,9 @@ class _PieceRun:
         self._result.seconds_per_block[self._piece.group] = (time.perf_counter() - self._began) / blocks_of_cells
         return parts_of(tallies, done, size)
 
-    def _run_block(self, replicates: range, deadline: float) -> None:
+    def _run_span(self, replicates: range, deadline: float) -> None:
         program, result = self._program, self._result
-        block = block_window(self._piece.group, replicates.start // program.block_size, program.block_size)
+        block = program.window(self._piece.group, replicates)
         outcomes: dict[Key, Outcome] = {}
         for position, cell in enumerate(self._cells):
             truths = cell.steps.run(block, replicates, outcomes)
@@ -136,7 +142,8 @@ class _PieceRun:
                 if outcome.first_error and self._index.estimator(series) not in result.tracebacks:
                     result.tracebacks[self._index.estimator(series)] = users_traceback(outcome.first_error)
                 if program.keep_replicates:
-                    result.kept += keep(series, outcome, truths, program.is_irregular[self._index.estimator(series)])
+                    stands_in = bool(outcome.errors) or program.is_irregular[self._index.estimator(series)]
+                    result.kept += keep(series, outcome, truths, stands_in)
             block.forget(cell.last_needs)
             for key in cell.last_needs:
                 outcomes.pop(key, None)

@@ -66,6 +66,11 @@ class Design:
             parameters.update(factor.levels[level])
         return parameters
 
+    def set_parameters(self, cell: int) -> Parameters:
+        """Those that the spec sets. A worker takes the others from the model itself."""
+        parameters = self.parameters(cell)
+        return {name: value for name, value in parameters.items() if value is not self.defaults.get(name, BAD)}
+
     def name(self, cell: int) -> str:
         """The cell as `rhosim replay --cell` takes it."""
         pairs = zip(self.factors, self.cells[cell].tolist(), strict=True)

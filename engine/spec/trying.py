@@ -29,16 +29,16 @@ class TrialCell(NamedTuple):
 
 
 class Tried(NamedTuple):
-    """`working` has, for each supply that was met, the first cell that gave it."""
+    """`working` has the position of the first cell that gave each set of names."""
 
     problems: list[Problem]
-    working: dict[Supply, TrialCell]
+    working: list[int]
 
 
 def try_model(program: Program, places: Places, cells: Sequence[TrialCell]) -> Tried:
     """Stops as soon as each estimator has found its data, which is mostly at the first call."""
     name = program.model.name
-    working: dict[Supply, TrialCell] = {}
+    working: dict[Supply, int] = {}
     problems: list[Problem] = []
     first_error = None
     model_alone = dataclasses.replace(program, estimators=(), baseline=None)
@@ -50,17 +50,17 @@ def try_model(program: Program, places: Places, cells: Sequence[TrialCell]) -> T
         drawn = window.output(steps.model)
         first_error = first_error or drawn.first_error
         if isinstance(drawn.first_error, ShapeError):
-            return Tried([(("model",), f"'{name}': {drawn.first_error}")], {})
+            return Tried([(("model",), f"'{name}': {drawn.first_error}")], [])
         if drawn.data and (supply := program.supply(drawn.data[0].columns)) not in working:
             if problem := _problem_with_shapes(program, steps.model, cell) or _problem_with_truth(steps, window):
-                return Tried([(("model",), problem)], {})
-            working[supply] = cell
+                return Tried([(("model",), problem)], [])
+            working[supply] = attempt % len(cells)
             problems = list(mismatches(program, places, list(working)))
         if working and (not problems or attempt + 1 >= _TRIES_OF_A_CELL * len(cells)):
             break
     if not working:
         problems = [(("model",), f"'{name}' failed each time it was tried:\n{users_traceback(first_error)}")]
-    return Tried(problems, working)
+    return Tried(problems, list(working.values()))
 
 
 def _problem_with_shapes(program: Program, model: Node, cell: TrialCell) -> str:

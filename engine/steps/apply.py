@@ -1,5 +1,7 @@
 """Any estimator on one data set, by the very steps that a simulation runs."""
 
+import dataclasses
+import functools
 from collections.abc import Mapping
 from typing import Any
 
@@ -24,7 +26,9 @@ class DataSet:
         self, data: Mapping[str, object], level: float, reductions: Mapping[str, Step], estimators: Mapping[str, Step]
     ) -> None:
         self._estimators = estimators
-        self._supply = Supply(dict.fromkeys(data, _GIVEN), (), reductions)
+        self._supply = Supply(
+            dict.fromkeys(data, _GIVEN), (), {name: _called_from_python(step) for name, step in reductions.items()}
+        )
         self._graph = Graph("", {"level": level, "null_value": 0.0}, {}, {})
         self._window = block_window("", 0, 1)
         columns = {name: Listed([value]) for name, value in data.items()}
@@ -32,7 +36,7 @@ class DataSet:
 
     def apply(self, estimator: StepFunction, **options: object) -> Estimate:
         """Each field is a number or None, and there is always a status. What the estimator raises is raised."""
-        step = self._supply.choose([self._estimators[estimator.__name__]], options)
+        step = self._supply.choose([_called_from_python(self._estimators[estimator.__name__])], options)
         outcome = outcome_of(self._output(self._graph.node(step, self._supply, {}, options, step.name)), range(1), 1)
         if outcome.errors:
             return Estimate(status=next(iter(outcome.errors)))
@@ -52,3 +56,9 @@ class DataSet:
         if output.first_error:
             raise output.first_error
         return output
+
+
+@functools.cache
+def _called_from_python(step: Step) -> Step:
+    """A compiled loop is not worth its compiling for one data set."""
+    return step if step.form.is_vectorised else dataclasses.replace(step, form=PER_REPLICATE)

@@ -1,5 +1,6 @@
 """The steps of one cell, and running them over some replicates. Runs, rehearsals and `replay` all do it this way."""
 
+import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -17,7 +18,7 @@ from rhosim.engine.steps.supply import Supply, Unsupplied
 from rhosim.engine.steps.window import Window
 from rhosim.estimators.jit import Floats
 
-WINDOW_BYTES = 1_000_000
+WINDOW_BYTES, WINDOW_SECONDS = 2_000_000, 0.25
 Truths = Mapping[str, float | Floats]
 Key = Hashable  # stands for an outcome: cells of a group that have the same key have the same outcome
 
@@ -29,6 +30,7 @@ class CellSteps:
     """
 
     def __init__(self, program: Program, graph: Graph, cell: Parameters, estimators: Sequence[int]) -> None:
+        cell = program.model.defaults | cell
         self._program, self._graph, self._cell = program, graph, cell
         self._window_size = 2
         step = program.model.users_step
@@ -155,14 +157,16 @@ class CellSteps:
                 _add_named(outputs[key], small.output(node), estimand)
 
     def _small_windows(self, window: Window) -> Iterator[Window]:
-        """Each is sized by the rows that the one before it held."""
+        """Each is sized by the rows that the one before it held, and by the time that it took."""
         position = 0
         while position < len(window.replicates):
             replicates = window.replicates[position : position + self._window_size]
             position += len(replicates)
             small = window.narrowed(int(replicates[0]), int(replicates[-1]) + 1)
+            began = time.perf_counter()
             yield small
-            self._window_size = max(1, min(1000, WINDOW_BYTES // (1 + small.bytes_each())))
+            in_time = int(len(replicates) * WINDOW_SECONDS / max(1e-6, time.perf_counter() - began))
+            self._window_size = max(1, min(in_time, WINDOW_BYTES // (1 + small.bytes_each())))
 
 
 def _add_named(total: Output, output: Output, estimand: str) -> None:

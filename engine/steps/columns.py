@@ -92,6 +92,50 @@ class Listed:
 
 
 @dataclass(slots=True)
+class Packed:
+    """Arrays of any shapes, end to end in `values`. `starts` has one entry more than there are replicates."""
+
+    values: np.ndarray
+    starts: Integers
+    shapes: Integers
+
+    @classmethod
+    def of_stacked(cls, array: np.ndarray) -> "Packed":
+        starts = np.arange(len(array) + 1) * array[0].size
+        return cls(array.reshape(-1), starts, np.tile(array.shape[1:], (len(array), 1)))
+
+    @classmethod
+    def of_arrays(cls, arrays: Sequence[np.ndarray]) -> "Packed":
+        starts = np.cumsum([0, *(array.size for array in arrays)])
+        return cls(np.concatenate(arrays, axis=None), starts, np.array([array.shape for array in arrays]))
+
+    def each(self, count: int) -> Iterable[object]:
+        if self._have_one_shape():
+            return self.values.reshape(count, *self.shapes[0])
+        ends = zip(itertools.pairwise(self.starts.tolist()), self.shapes.tolist(), strict=True)
+        return (self.values[start:stop].reshape(shape) for (start, stop), shape in ends)
+
+    def stacked(self) -> object:
+        if not self._have_one_shape():
+            raise ValueError("its arrays differ in shape, so they cannot be stacked")
+        return self.values.reshape(len(self.shapes), *self.shapes[0])
+
+    def take(self, positions: Positions) -> Column:
+        first, sizes = self.starts[:-1][positions], np.diff(self.starts)[positions]
+        starts = np.concatenate([[0], np.cumsum(sizes)])
+        if len(first) and first[-1] + sizes[-1] - first[0] == starts[-1]:  # nothing lies between them
+            return Packed(self.values[first[0] : first[0] + starts[-1]], starts, self.shapes[positions])
+        picked = np.arange(starts[-1]) + np.repeat(first - starts[:-1], sizes)
+        return Packed(self.values[picked], starts, self.shapes[positions])
+
+    def bytes_each(self) -> int:
+        return self.values.nbytes // len(self.shapes)
+
+    def _have_one_shape(self) -> bool:
+        return bool((self.shapes == self.shapes[0]).all())
+
+
+@dataclass(slots=True)
 class Nested:
     """A tuple or mapping, like `container`, whose members are columns."""
 

@@ -41,8 +41,15 @@ class Form(Protocol):
     def run(self, call: Call) -> Output: ...
 
 
+class _PickledByItsFields:
+    """What it has cached would hold copies of its function's defaults, and a default may be a sentinel."""
+
+    def __getstate__(self) -> dict[str, object]:
+        return {name: value for name, value in vars(self).items() if name in self.__dataclass_fields__}  # type: ignore[attr-defined]
+
+
 @dataclass(frozen=True, eq=False)
-class Step:
+class Step(_PickledByItsFields):
     """A function of parameters and of the quantities that other steps give.
 
     One of ours returns the quantities that it `gives`, in that order. A user's model returns its own by name. An
@@ -70,18 +77,19 @@ class Step:
 
     @functools.cached_property
     def draws_whole_blocks(self) -> bool:
-        """Then it must be called for whole blocks, since a shorter draw is not a prefix of a longer one."""
+        """Then it must be called from the start of a block, and mostly for all of it."""
         is_users_model = self.is_users and not self.is_estimator
         return self.form.is_vectorised and (is_users_model or bool(self.supplied & {"rng", "draws"}))
 
 
 @dataclass(eq=False)
-class Model:
+class Model(_PickledByItsFields):
     """A way to draw data.
 
     `parameters` is a dataclass or function whose signature declares them. `truth` maps each estimand to the
     parameter or quantity that holds its true value, or to a function of the parameters. `rows` are the quantities
-    that `replay` shows. `check` raises ValueError for parameters that do not go together.
+    that `replay` shows. `check` raises ValueError for parameters that do not go together. A model that
+    `draws_any_number` takes only normals and χ² from its `draws`, so it need not be given exactly one block.
     """
 
     name: str
@@ -90,6 +98,7 @@ class Model:
     block_size: int = USUAL_BLOCK
     rows: tuple[str, ...] = ()
     check: Callable[..., None] | None = None
+    draws_any_number: bool = False
     steps: list[Step] = field(default_factory=list)
 
     @property
@@ -102,6 +111,14 @@ class Model:
         """The parameters that a design sets."""
         supplied = self.users_step.supplied if self.users_step else ()
         return {name: argument for name, argument in named_arguments(self.parameters).items() if name not in supplied}
+
+    @functools.cached_property
+    def defaults(self) -> Parameters:
+        return {
+            name: argument.default
+            for name, argument in self.arguments.items()
+            if argument.default is not argument.empty
+        }
 
     @functools.cached_property
     def drawn(self) -> Mapping[str, Step]:

@@ -17,6 +17,7 @@ from rhosim.estimators.jit import Flags, Floats, Integers
 
 OK, BOUNDARY = str(status.STATUSES[status.OK]), str(status.STATUSES[status.BOUNDARY])
 NOT_FINITE, NOT_RETURNED = "no finite estimate", "the estimand was not returned"
+NO_ESTIMATE = "a p-value without an estimate"
 NO_SE, NO_INTERVAL, NO_P_VALUE, NO_TRUTH = "no standard error", "no interval", "no p-value", "no finite truth"
 BAD_SE = "a standard error that is negative or infinite"
 BAD_INTERVAL = "an interval whose ends are reversed"
@@ -36,7 +37,8 @@ class Vetted(NamedTuple):
     """One estimand's fields, with NaN in place of all that does not count.
 
     A replicate succeeds with a finite estimate, or with a p-value that stands alone. `untestable` marks impossible
-    p-values. `remarks` are the statuses of successes, other than `boundary`.
+    p-values. `remarks` are the statuses of successes, other than `boundary`. `lacking` has the successes by
+    the fields that they were not given at all.
     """
 
     fields: Estimate
@@ -47,6 +49,7 @@ class Vetted(NamedTuple):
     failures: Reasons
     remarks: Reasons
     losses: Reasons
+    lacking: dict[tuple[str, ...], Integers]
 
 
 @dataclass(slots=True)
@@ -72,6 +75,10 @@ class Outcome:
         """NaN or infinite in the replicates that failed."""
         return self._spread([(one.replicates, one.fields.estimate) for one in self.returned.get(estimand, ())])
 
+    def blocks_with(self, estimand: str) -> Flags:
+        """For each of its blocks, whether the estimand is returned in it."""
+        return self._blocks_with(self._marked(piece.replicates for piece in self.returned[estimand]))
+
     def vetted(self, estimand: str) -> Vetted:
         if estimand not in self._vetted:
             with np.errstate(invalid="ignore"):
@@ -91,12 +98,14 @@ class Outcome:
         boundary, remarks, stated = self._statuses(pieces, success)
         failures = self._failures(pieces, success, stated, None if untestable is None else stands_alone & untestable)
         losses: Reasons = {}
+        lacking = self._lacking(pieces, success)
 
         def usable(values: Floats, good: Flags, missing: Flags, why_missing: str, why_bad: str) -> Floats:
             counts = good & success
             if counts.all():
                 return values
-            for why, hit in ((why_missing, missing), (why_bad, ~good & ~missing)):
+            not_given = self._marked(numbers for reasons, numbers in lacking.items() if why_missing in reasons)
+            for why, hit in ((why_missing, missing & ~not_given), (why_bad, ~good & ~missing)):
                 if len(numbers := self._numbers(hit & success)):
                     losses[why] = numbers
             return np.where(counts, values, np.nan)
@@ -113,7 +122,15 @@ class Outcome:
             p_value = usable(p_value, (p_value >= 0) & (p_value <= 1), np.isnan(p_value), NO_P_VALUE, BAD_P_VALUE)
         fields = Estimate(estimate, se, low, high, p_value)
         alone = self._numbers(success & stands_alone)
-        return Vetted(fields, success, alone, boundary, untestable, failures, remarks, losses)
+        return Vetted(fields, success, alone, boundary, untestable, failures, remarks, losses, lacking)
+
+    def _lacking(self, pieces: list[Estimates], success: Flags) -> dict[tuple[str, ...], Integers]:
+        groups: dict[tuple[str, ...], list[Integers]] = defaultdict(list)
+        for replicates, _, fields in pieces:
+            interval = fields.ci_high if fields.ci_low is None else fields.ci_low
+            given = {NO_ESTIMATE: fields.estimate, NO_SE: fields.se, NO_INTERVAL: interval, NO_P_VALUE: fields.p_value}
+            groups[tuple(reason for reason, values in given.items() if values is None)].append(replicates)
+        return {reasons: self._numbers(self._marked(group) & success) for reasons, group in groups.items()}
 
     def _statuses(self, pieces: list[Estimates], success: Flags) -> tuple[Integers, Reasons, Reasons]:
         """The successes on the boundary, the statuses of other successes, and those of failures."""
@@ -134,8 +151,11 @@ class Outcome:
     def _failures(self, pieces: list[Estimates], success: Flags, stated: Reasons, bad_p_value: Flags | None) -> Reasons:
         if success.all():
             return {}
-        unexplained = ~success & ~self._marked([*stated.values(), *self.errors.values()])
-        causes = {NOT_RETURNED: ~self._marked(piece.replicates for piece in pieces), BAD_P_VALUE: bad_p_value}
+        returned = self._marked(piece.replicates for piece in pieces)
+        # A block in which it never occurs is left out, as it would be if it were run by itself.
+        in_blocks_with_it = np.repeat(self._blocks_with(returned), self.block_size)[: len(returned)]
+        unexplained = ~success & in_blocks_with_it & ~self._marked([*stated.values(), *self.errors.values()])
+        causes = {NOT_RETURNED: ~returned, BAD_P_VALUE: bad_p_value}
         failures = dict(stated)
         for why, hit in (causes | {NOT_FINITE: unexplained}).items():
             if hit is not None and len(numbers := self._numbers(hit & unexplained)):
@@ -150,15 +170,25 @@ class Outcome:
             return None
         if len(given[0][0]) == len(self.replicates):
             return given[0][1]
+        if np.array_equal(
+            np.concatenate([replicates for replicates, _ in given]),
+            np.arange(self.replicates.start, self.replicates.stop),
+        ):
+            return np.concatenate([values for _, values in given])
         spread = np.full(len(self.replicates), np.nan)
         for replicates, values in given:
             spread[replicates - self.replicates.start] = values
         return spread
 
+    def _blocks_with(self, marks: Flags) -> Flags:
+        return np.logical_or.reduceat(marks, np.arange(0, len(marks), self.block_size))
+
     def _marked(self, groups: Iterable[Integers]) -> Flags:
         marks = np.zeros(len(self.replicates), dtype=bool)
         for numbers in groups:
-            marks[numbers - self.replicates.start] = True
+            first = numbers[0] - self.replicates.start if len(numbers) else 0
+            are_consecutive = len(numbers) and numbers[-1] - numbers[0] == len(numbers) - 1
+            marks[slice(first, first + len(numbers)) if are_consecutive else numbers - self.replicates.start] = True
         return marks
 
     def _numbers(self, marks: Flags) -> Integers:
@@ -176,14 +206,19 @@ def outcome_of(output: Output, replicates: range, block_size: int) -> Outcome:
 
 def by_reason(notes: Iterable[tuple[int, str]], block_size: int) -> Reasons:
     numbers: dict[str, list[int]] = defaultdict(list)
-    met_in_block: dict[int, set[str]] = defaultdict(set)
-    for replicate, text in sorted(notes):
-        met = met_in_block[replicate // block_size]
-        if text not in met and len(met) == MOST_REASONS:
-            text = f"{text.partition(':')[0]}: (other messages)" if ":" in text else "(other statuses)"
-        else:
-            met.add(text)
+    for replicate, text in notes:
         numbers[text].append(replicate)
+    if len(numbers) > MOST_REASONS:
+        in_order = sorted((replicate, text) for text, replicates in numbers.items() for replicate in replicates)
+        numbers = defaultdict(list)
+        met_in_block: dict[int, set[str]] = defaultdict(set)
+        for replicate, text in in_order:
+            met = met_in_block[replicate // block_size]
+            if text not in met and len(met) == MOST_REASONS:
+                text = f"{text.partition(':')[0]}: (other messages)" if ":" in text else "(other statuses)"
+            else:
+                met.add(text)
+            numbers[text].append(replicate)
     return {text: np.unique(replicates) for text, replicates in numbers.items()}
 
 

@@ -5,11 +5,15 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
+import numpy as np
+
 from rhosim.engine.hashing import canonical
 from rhosim.engine.steps.arguments import with_paths
 from rhosim.engine.steps.definitions import Model, Parameters, Step, named_arguments
 from rhosim.engine.steps.graph import Graph
+from rhosim.engine.steps.streams import Draws
 from rhosim.engine.steps.supply import Supply
+from rhosim.engine.steps.window import Window
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +75,21 @@ class Program:
     def is_irregular(self) -> list[bool]:
         """For each estimator, whether its estimands, fields or truth may differ from block to block."""
         return [bool(self.model.users_step) or entry.candidates[0].is_users for entry in self.estimators]
+
+    @functools.cached_property
+    def takes_single_blocks(self) -> bool:
+        """Whether its steps must be given one whole block at a time, and not any number of replicates."""
+        model = self.model
+        if any(step.is_users and step.form.is_vectorised for step in self.steps):
+            return True
+        return not model.draws_any_number and any(step.draws_whole_blocks for step in model.steps)
+
+    def window(self, group: str, replicates: range) -> Window:
+        """One that holds the replicates, and all before them in their block. Those of one block at most, if it must."""
+        size = self.block_size
+        block = replicates.start // size
+        count = size if self.takes_single_blocks else replicates.stop - block * size
+        return Window(Draws(group, block, count, size), np.arange(block * size, block * size + count))
 
     def graph(self, group: str) -> Graph:
         return Graph(group, {"level": self.level, "null_value": self.null_value}, self.model.arguments, self.files)

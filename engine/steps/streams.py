@@ -1,15 +1,19 @@
-"""Named random streams, seeded from the SHA-256 of a key."""
+"""Named random streams, seeded from the SHA-256 of a key. A seed gives the same draws in every release."""
 
+import ctypes
 import functools
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
 
 from rhosim.engine.hashing import digest
 from rhosim.engine.steps.samplers import Seed, fill_chi_squares, fill_normals
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, jit, jit_inline
+
+_STATE_WORDS = 5  # of NumPy's SFC64: three random words, a counter, and a spare half of the last draw
+_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _seed(key: str) -> Seed:
@@ -17,71 +21,93 @@ def _seed(key: str) -> Seed:
 
 
 class Draws:
-    """The streams of one block of one group of cells. The same name and distribution give the same draws."""
+    """The streams of one group of cells, for `size` replicates from the start of a block.
 
-    def __init__(self, group: str, block: int, size: int) -> None:
+    The same name and distribution give the same draws. Each block has seeds of its own.
+    """
+
+    def __init__(self, group: str, block: int, size: int, block_size: int | None = None) -> None:
         self.group, self.block, self.size = group, block, size
-        self._drawn: dict[tuple[str, float | None], Floats] = {}
+        self._block_size = block_size or size
+        self._drawn: dict[str, Floats] = {}
 
     def normal(self, name: str) -> Floats:
-        if (name, None) not in self._drawn:
-            self._drawn[name, None] = np.empty(self.size)
-            fill_normals(self._seed(f"{name}|normal"), self._drawn[name, None])
-        return self._drawn[name, None]
+        return self._filled(f"{name}|normal", fill_normals)
 
     def chi_square(self, name: str, df: float) -> Floats:
-        if (name, df) not in self._drawn:
-            self._drawn[name, df] = np.empty(self.size)
-            fill_chi_squares(self._seed(f"{name}|chi_square {float(df)}"), float(df), self._drawn[name, df])
-        return self._drawn[name, df]
+        return self._filled(f"{name}|chi_square {float(df)}", lambda seed, out: fill_chi_squares(seed, float(df), out))
 
     def generator(self, name: str) -> np.random.Generator:
-        """A NumPy generator, for draws of any kind."""
-        return np.random.Generator(np.random.SFC64(int.from_bytes(self._seed(f"{name}|generator").tobytes())))
+        """A NumPy generator, for draws of any kind for one whole block."""
+        assert self.size == self._block_size
+        return np.random.Generator(SFC64(int.from_bytes(self._seed(f"{name}|generator", 0).tobytes())))
 
-    def _seed(self, stream: str) -> Seed:
-        return _seed(f"{self.group}|{stream}|{self.block}")
+    def _filled(self, stream: str, fill: Callable[[Seed, Floats], None]) -> Floats:
+        if stream not in self._drawn:
+            values = self._drawn[stream] = np.empty(self.size)
+            for offset, start in enumerate(range(0, self.size, self._block_size)):
+                fill(self._seed(stream, offset), values[start : start + self._block_size])
+        return self._drawn[stream]
+
+    def _seed(self, stream: str, offset: int) -> Seed:
+        return _seed(f"{self.group}|{stream}|{self.block + offset}")
+
+
+@jit_inline
+def _mixed(word: np.uint64) -> np.uint64:
+    """The output function of SplitMix64 (Steele, Lea & Flood, 2014)."""
+    word = (word ^ (word >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
+    word = (word ^ (word >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
+    return word ^ (word >> np.uint64(31))
+
+
+@jit
+def position(state: Seed, key: Seed, replicate: int) -> None:
+    """Put a generator's state at the start of a replicate's draws."""
+    for word in range(3):
+        state[word] = _mixed(key[word] + np.uint64(replicate) * _GOLDEN)
+    state[3] = 1
+    state[4] = 0
 
 
 class ReplicateStream:
-    """One generator that jumps straight to the start of any replicate's draws."""
+    """One generator, which plain and compiled steps alike position at any replicate by writing to its `state`."""
 
     def __init__(self, group: str, name: str) -> None:
         self.group, self.name = group, name
-        self._seeds = _SeedsOfTheReplicate(f"{group}|{name}")
 
     @functools.cached_property
     def key(self) -> Seed:
-        return _seed(f"{self.group}|{self.name}|replicates")
+        return _seed(f"{self.group}|{self.name}|replicates").copy()
 
     @functools.cached_property
     def rng(self) -> np.random.Generator:
-        return np.random.Generator(Philox(self._seeds))  # type: ignore[arg-type]
+        return np.random.Generator(SFC64(self._seeds))  # type: ignore[arg-type]
+
+    @functools.cached_property
+    def state(self) -> Seed:
+        """The one place that relies on how NumPy lays out a generator's memory."""
+        address = self.rng.bit_generator.ctypes.state_address
+        return np.ctypeslib.as_array((ctypes.c_uint64 * _STATE_WORDS).from_address(address))
 
     def at_each(self, replicates: Iterable[int]) -> Iterator[np.random.Generator]:
         """Yield the generator once for each replicate, positioned at it."""
-        counter = [0, 0, 0, 0]
-        state: Any = {
-            "bit_generator": "Philox",
-            "state": {"counter": counter, "key": self.key[:2].tolist()},
-            "buffer": [0, 0, 0, 0],
-            "buffer_pos": 4,
-            "has_uint32": 0,
-            "uinteger": 0,
-        }
-        rng, seeds = self.rng, self._seeds
+        rng, state, key, seeds = self.rng, self.state, self.key, self._seeds
         for replicate in replicates:
-            counter[2] = replicate
-            rng.bit_generator.state = state
+            position(state, key, replicate)
             seeds.replicate, seeds.sequence = replicate, None
             yield rng
 
+    @functools.cached_property
+    def _seeds(self) -> "_SeedsOfTheReplicate":
+        return _SeedsOfTheReplicate(f"{self.group}|{self.name}")
 
-class Philox(np.random.Philox):
-    """NumPy's, but for a jump, which there would land on the next replicate's draws."""
 
-    def jumped(self, jumps: int = 1) -> np.random.Philox:
-        return np.random.Philox(int(digest(self.state, jumps), 16))
+class SFC64(np.random.SFC64):
+    """NumPy's, with the `jumped` that its other generators have."""
+
+    def jumped(self, jumps: int = 1) -> "SFC64":
+        return SFC64(int(digest(self.state, jumps), 16))
 
 
 class _SeedsOfTheReplicate(np.random.bit_generator.ISpawnableSeedSequence):

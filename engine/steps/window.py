@@ -6,6 +6,7 @@ import numpy as np
 
 from rhosim.engine.steps.columns import Column, Listed
 from rhosim.engine.steps.definitions import Call
+from rhosim.engine.steps.forms.guards import contained
 from rhosim.engine.steps.graph import Node
 from rhosim.engine.steps.outputs import Output, without
 from rhosim.engine.steps.streams import Draws
@@ -67,7 +68,12 @@ class Window:
         if not len(replicates):
             return inherited
         columns = {name: _column(self.outputs[parent], of, replicates) for name, (parent, of) in node.inputs.items()}
-        output = node.step.form.run(Call(node.step, replicates, columns, node.constants, node.stream, self.draws))
+        call = Call(node.step, replicates, columns, node.constants, node.stream, self.draws)
+        if node.step.is_users:
+            with contained():
+                output = node.step.form.run(call)
+        else:
+            output = node.step.form.run(call)
         if inherited.errors or inherited.warnings:
             output.inherit_troubles(inherited)
         return output

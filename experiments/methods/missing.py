@@ -5,6 +5,7 @@ from typing import Annotated
 import numpy as np
 from annotated_types import Ge, Le
 
+from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import missing
@@ -15,7 +16,7 @@ from rhosim.experiments.methods.pairs import Interval, fisher_estimate, floats
 from rhosim.experiments.registry import REGISTRY
 
 
-@REGISTRY.reduction("extra_count", "x_growth")
+@REGISTRY.reduction("extra_count", "x_growth", form=COMPILED)
 def extra_statistics(pair_count: float, pair_mean_x: float, pair_sxx: float, x_extra: Floats) -> tuple[float, float]:
     return float(len(x_extra)), missing.growth_of(int(pair_count), pair_mean_x, pair_sxx, floats(x_extra))
 
@@ -63,12 +64,15 @@ def tempered(
     return _with_interval(found, x_growth, pair_count, extra_count, level, interval)
 
 
-@REGISTRY.estimator("ml")
-def missing_ml(x: Floats, y: Floats, x_extra: Floats, level: float, interval: censored.Method = "profile") -> Estimate:
+@REGISTRY.estimator("ml", form=COMPILED)
+def missing_ml(
+    x: Floats, y: Floats, x_extra: Floats, critical_z_of_level: float, interval: censored.Method = "profile"
+) -> Estimate:
     """Full-information maximum likelihood. It equals `anderson` with ddof 0, and adds a profile interval."""
-    everyone, unknown = np.concatenate([x, x_extra]), np.full(len(x_extra), np.inf)
-    fit = censored.fit_likelihood(everyone, everyone, np.concatenate([y, -unknown]), np.concatenate([y, unknown]))
-    return censored.censored_ml(*fit, level, interval)
+    everyone, unknown = np.concatenate((floats(x), floats(x_extra))), np.full(len(x_extra), np.inf)
+    y_low, y_high = np.concatenate((floats(y), -unknown)), np.concatenate((floats(y), unknown))
+    terms, fit = censored.fit_likelihood(everyone, everyone, y_low, y_high)
+    return censored.with_interval(terms, fit, 0.0, critical_z_of_level, interval)
 
 
 def _with_interval(r: Floats, growth: Floats, n: Numbers, m: Numbers, level: float, interval: Interval) -> Estimate:

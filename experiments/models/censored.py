@@ -7,6 +7,7 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.registry import gives
 from rhosim.estimators.censored import data as censored_data
 from rhosim.estimators.censored.population import check_shares
@@ -45,17 +46,17 @@ def censor(values: Floats, left: float = 0.0, right: float = 0.0) -> tuple[Float
     return censored_data.censor(floats(values), float(left), float(right))
 
 
-@gives(MODEL, "x_true", "y_true")
+@gives(MODEL, "x_true", "y_true", form=COMPILED)
 def draw_pairs(rng: np.random.Generator, rho: float, n: int) -> tuple[Floats, Floats]:
-    x, noise = rng.standard_normal((2, n))
+    x, noise = rng.standard_normal(n), rng.standard_normal(n)
     return x, correlated(rho, x, noise)
 
 
-@gives(MODEL, "x", "x_low", "x_high")
+@gives(MODEL, "x", "x_low", "x_high", form=COMPILED)
 def censor_x(x_true: Floats, left_x: float, right_x: float) -> tuple[Floats, Floats, Floats]:
     return censored_data.censor(x_true, left_x, right_x)
 
 
-@gives(MODEL, "y", "y_low", "y_high")
+@gives(MODEL, "y", "y_low", "y_high", form=COMPILED)
 def censor_y(y_true: Floats, left_y: float, right_y: float) -> tuple[Floats, Floats, Floats]:
     return censored_data.censor(y_true, left_y, right_y)

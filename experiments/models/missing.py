@@ -8,9 +8,11 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import CHEAP_BLOCK, Model
+from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
 from rhosim.engine.steps.streams import Draws
+from rhosim.estimators.correlation import total
 from rhosim.estimators.jit import Floats
 from rhosim.experiments.models.normal_samples import centred_rows, correlated, standard_scatter
 from rhosim.experiments.models.parameters import MOST_PEOPLE, Correlation, refuse_too_many_rows
@@ -26,7 +28,9 @@ class Parameters:
     n_x: Annotated[int, Ge(0), Le(MOST_PEOPLE)]
 
 
-MODEL = REGISTRY.model(Model("missing", Parameters, {"rho": "rho"}, CHEAP_BLOCK, rows=("x", "y", "x_extra")))
+MODEL = REGISTRY.model(
+    Model("missing", Parameters, {"rho": "rho"}, CHEAP_BLOCK, rows=("x", "y", "x_extra"), draws_any_number=True)
+)
 
 
 @gives(MODEL, "pair_count", "pair_r", "pair_sxx", "pair_syy", form=VECTORISED)
@@ -46,7 +50,7 @@ def draw_next_pair(draws: Draws, rho: float) -> tuple[Floats, Floats]:
     return draws.normal("next x"), correlated(rho, draws.normal("next x"), draws.normal("next y"))
 
 
-@gives(MODEL, "x", "y", "x_extra", check=lambda cell: refuse_too_many_rows(cell["n_xy"] + cell["n_x"]))
+@gives(MODEL, "x", "y", "x_extra", form=COMPILED, check=lambda cell: refuse_too_many_rows(cell["n_xy"] + cell["n_x"]))
 def draw_rows(
     rng: np.random.Generator,
     rho: float,
@@ -63,8 +67,8 @@ def draw_rows(
     mean_x, noise, extra = normal[2 * n_xy] / math.sqrt(n_xy), normal[2 * n_xy + 1], normal[2 * n_xy + 2 :]
     if n_x:
         # About the grand mean, the pairs' mean and the extra values are stretched to the sum of squares drawn.
-        grand = (n_xy * mean_x + extra.sum()) / (n_xy + n_x)
+        grand = (n_xy * mean_x + total(extra)) / (n_xy + n_x)
         extra = extra - grand
-        stretch = math.sqrt((x_growth - 1) * pair_sxx / (extra @ extra + n_xy * (mean_x - grand) ** 2))
+        stretch = math.sqrt((x_growth - 1) * pair_sxx / (total(extra * extra) + n_xy * (mean_x - grand) ** 2))
         mean_x, extra = grand + stretch * (mean_x - grand), grand + stretch * extra
     return x + mean_x, y + (rho * mean_x + math.sqrt((1 - rho * rho) / n_xy) * noise), extra

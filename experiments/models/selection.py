@@ -9,6 +9,7 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
 from rhosim.engine.steps.streams import Draws
@@ -77,7 +78,7 @@ def draw_local(
     return true, r, syy, _restricted_ryy(true, ryy, selection_ratio)
 
 
-@gives(MODEL, "y")
+@gives(MODEL, "y", form=COMPILED)
 def draw_y(
     rng: np.random.Generator, x: Floats, local_rho: float, ryy: float, pair_r: float, pair_sxx: float, pair_syy: float
 ) -> Floats:

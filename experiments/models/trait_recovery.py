@@ -8,8 +8,9 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.registry import gives
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, jit_in_callers
 from rhosim.experiments.models.parameters import MOST_ROWS
 from rhosim.experiments.registry import REGISTRY
 
@@ -25,13 +26,15 @@ class Parameters:
 MODEL = REGISTRY.model(Model("trait_recovery", Parameters, block_size=250, rows=("x", "se", "trait")))
 
 
-@gives(MODEL, "trait", "scanned_x", "scanned_se")
+@gives(MODEL, "trait", "scanned_x", "scanned_se", form=COMPILED)
+@jit_in_callers
 def draw_scanned(rng: np.random.Generator, n_xy: int) -> tuple[Floats, Floats, Floats]:
-    (trait, noise), se = rng.standard_normal((2, n_xy)), rng.uniform(math.exp(-2), 1, n_xy)
+    trait, noise = rng.standard_normal(n_xy), rng.standard_normal(n_xy)
+    se = rng.uniform(math.exp(-2), 1.0, n_xy)
     return trait, trait + se * noise, se
 
 
-@gives(MODEL, "x", "se")
+@gives(MODEL, "x", "se", form=COMPILED)
 def add_others(rng: np.random.Generator, n_x: int, scanned_x: Floats, scanned_se: Floats) -> tuple[Floats, Floats]:
     _, x, se = draw_scanned(rng, n_x)
     return np.concatenate((scanned_x, x)), np.concatenate((scanned_se, se))

@@ -8,9 +8,11 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
 from rhosim.engine.steps.streams import Draws
+from rhosim.estimators.correlation import mean, scatter
 from rhosim.estimators.jit import Floats, Integers
 from rhosim.estimators.trials.data import (
     COLUMNS,
@@ -43,7 +45,14 @@ class Parameters:
 
 
 MODEL = REGISTRY.model(
-    Model("trials", Parameters, {"rho": "rho"}, block_size=2000, rows=("subject", "measure", "value"))
+    Model(
+        "trials",
+        Parameters,
+        {"rho": "rho"},
+        block_size=2000,
+        rows=("subject", "measure", "value"),
+        draws_any_number=True,
+    )
 )
 
 
@@ -68,19 +77,32 @@ def draw_summary(
 
 
 @gives(
-    MODEL, "subject", "measure", "value", check=lambda cell: refuse_too_many_rows(2 * cell["subjects"] * cell["trials"])
+    MODEL,
+    "subject",
+    "measure",
+    "value",
+    form=COMPILED,
+    check=lambda cell: refuse_too_many_rows(2 * cell["subjects"] * cell["trials"]),
 )
 def draw_rows(
     rng: np.random.Generator, subjects: int, trials: int, trial_summary: Floats
 ) -> tuple[Integers, Integers, Floats]:
     refuse_too_many_rows(2 * subjects * trials)
-    within, group = trial_summary
-    sxx, syy = group[SQUARES : SQUARES + 2]
-    means = centred_rows(group[PRODUCTS] / math.sqrt(sxx * syy), sxx, syy, *rng.standard_normal((2, subjects)))
+    within, group = trial_summary[0], trial_summary[1]
+    sxx, syy = group[SQUARES], group[SQUARES + 1]
+    normals = rng.standard_normal(subjects), rng.standard_normal(subjects)
+    means = centred_rows(group[PRODUCTS] / math.sqrt(sxx * syy), sxx, syy, *normals)
     values = rng.standard_normal((subjects, 2, trials))
-    values -= values.mean(axis=2, keepdims=True)
-    if trials > 1:
-        values *= np.sqrt(within[WITHIN : WITHIN + 2] / (values**2).sum(axis=(0, 2)))[:, None]
-    values += (np.transpose(means) + group[MEAN : MEAN + 2])[:, :, None]
-    subject, measure, _ = np.indices(values.shape) + 1
+    subject, measure = np.empty(values.shape, np.int64), np.empty(values.shape, np.int64)
+    for k in range(2):
+        squares = 0.0
+        for person in range(subjects):
+            noise = values[person, k]
+            noise -= mean(noise)
+            squares += scatter(noise, noise, 0.0, 0.0)[0]
+        stretch = math.sqrt(within[WITHIN + k] / squares) if trials > 1 else 0.0
+        for person in range(subjects):
+            for trial in range(trials):
+                values[person, k, trial] = stretch * values[person, k, trial] + means[k][person] + group[MEAN + k]
+                subject[person, k, trial], measure[person, k, trial] = person + 1, k + 1
     return subject.ravel(), measure.ravel(), values.ravel()

@@ -13,6 +13,7 @@ from rhosim.experiments.methods.censored import fit_likelihood, penalized
 from rhosim.experiments.models.censored import censor, draw_pairs
 
 INF = np.inf
+CRITICAL = stats.norm.ppf(0.975)
 
 
 def read_bounds(name):
@@ -30,7 +31,7 @@ def read_bounds(name):
 
 def both(*bounds):
     fit = fit_likelihood(*bounds)
-    return ml(*fit, 0.95), penalized(*fit, 0.95)
+    return ml(*fit, CRITICAL), penalized(*fit, CRITICAL)
 
 
 @pytest.mark.parametrize("expected", reference("censored_exact").rows(named=True), ids=lambda row: row["data"])
@@ -44,7 +45,7 @@ def test_fits_match_direct_optimisation_in_any_units(expected, scale, shift):
             (expected[f"{name}_profile_low"], expected[f"{name}_profile_high"]), abs=1e-4
         )
         if expected[f"{name}_se_z"] is None:
-            assert found.status == "boundary" and np.isnan(ml(*fit_likelihood(*bounds), 0.95, "wald").ci_low)
+            assert found.status == "boundary" and np.isnan(ml(*fit_likelihood(*bounds), CRITICAL, "wald").ci_low)
         else:
             assert found.se / (1 - found.estimate**2) == pytest.approx(expected[f"{name}_se_z"], abs=2e-5)
 
@@ -52,7 +53,7 @@ def test_fits_match_direct_optimisation_in_any_units(expected, scale, shift):
 @pytest.mark.parametrize("expected", reference("censored_r").drop_nulls().rows(named=True), ids=lambda row: row["data"])
 def test_ml_matches_lava(expected):
     """lava 1.7.2 is good to 1e-5 inside the boundary. Short of the boundary it stops, with a vast standard error."""
-    found = ml(*fit_likelihood(*read_bounds(expected["data"])), 0.95)
+    found = ml(*fit_likelihood(*read_bounds(expected["data"])), CRITICAL)
     if expected["lava_se_z"] > 100:
         assert (found.estimate, found.status) == (np.sign(expected["lava"]), "boundary")
     else:
@@ -63,8 +64,12 @@ def test_ml_matches_lava(expected):
 def test_wald_and_fisher_intervals():
     fit, (estimate, se_z) = fit_likelihood(*read_bounds("censored_30_30")), (0.69612395, 0.079730498)  # lava's
     margins = np.array([-1, 1]) * stats.norm.ppf(0.95) * se_z
-    assert ml(*fit, 0.9, "wald")[2:4] == pytest.approx(estimate + margins * (1 - estimate**2), abs=1e-5)
-    assert ml(*fit, 0.9, "fisher")[2:4] == pytest.approx(np.tanh(np.arctanh(estimate) + margins), abs=1e-5)
+    assert ml(*fit, stats.norm.ppf(0.95), "wald")[2:4] == pytest.approx(
+        estimate + margins * (1 - estimate**2), abs=1e-5
+    )
+    assert ml(*fit, stats.norm.ppf(0.95), "fisher")[2:4] == pytest.approx(
+        np.tanh(np.arctanh(estimate) + margins), abs=1e-5
+    )
 
 
 @pytest.mark.parametrize(("rho", "n"), [(0.3, 4), (-0.95, 30), (0.999999, 200), (0, 100_000)])

@@ -42,7 +42,8 @@ def gather_stacked(step: Step, replicates: Integers, result: Any) -> Output:
     """The output of a vectorised step. Raises ShapeError."""
     count = len(replicates)
     if step.is_estimator:
-        named = result.items() if hasattr(result, "items") else [(UNNAMED, result)]
+        is_named = hasattr(result, "items") and getattr(result, "ndim", None) != 1  # pandas' Series has items too
+        named = result.items() if is_named else [(UNNAMED, result)]
         estimates = [Estimates(replicates, str(name), _stacked_fields(value, count)) for name, value in named]
         refuse_too_many_estimands(len(estimates), f"'{step.name}'")
         return Output([], estimates) if estimates else Output(errors=dict.fromkeys(replicates.tolist(), NOT_FINITE))
@@ -56,6 +57,8 @@ def gather_stacked(step: Step, replicates: Integers, result: Any) -> Output:
 
 def as_numbers(values: Any, count: int) -> Floats:
     numbers = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
+    if count == 1 and numbers.ndim == 0:  # as `squeeze` leaves it
+        numbers = numbers.reshape(1)
     if numbers.shape == (count,) and numbers.dtype.kind in "fiubO":
         return np.ascontiguousarray(numbers, dtype=np.float64)
     raise ShapeError("an estimator must give each replicate a number, a rhosim.Estimate, or a mapping of them by name")
@@ -151,18 +154,22 @@ def add_estimates(estimates: Estimates, output: Output) -> None:
             success = np.isfinite(np.nan if fields.estimate is None else fields.estimate)
         if not success.all():
             success = np.broadcast_to(success, len(estimates.replicates))
-            for position in np.flatnonzero(~success).tolist():
-                output.errors[int(estimates.replicates[position])] = _why_it_failed(fields, position)
+            failed = estimates.take(np.flatnonzero(~success))
+            output.errors.update(zip(failed.replicates.tolist(), _why_they_failed(failed), strict=True))
             estimates = estimates.take(np.flatnonzero(success))
     if len(estimates.replicates):
         output.estimates.append(estimates)
 
 
-def _why_it_failed(fields: Estimate, position: int) -> str:
-    if fields.status is not None and fields.status[position] not in ("", OK, BOUNDARY):
-        return str(fields.status[position])
-    is_a_test = fields.estimate is None and fields.p_value is not None
-    return BAD_P_VALUE if is_a_test and not np.isnan(fields.p_value[position]) else NOT_FINITE
+def _why_they_failed(failed: Estimates) -> list[str]:
+    estimate, _, _, _, p_value, statuses = failed.fields
+    reasons = np.full(len(failed.replicates), NOT_FINITE, dtype=object)
+    if estimate is None and p_value is not None:
+        reasons[~np.isnan(p_value)] = BAD_P_VALUE
+    if statuses is not None:
+        is_a_reason = (statuses != "") & (statuses != OK) & (statuses != BOUNDARY)
+        reasons[is_a_reason] = statuses[is_a_reason]
+    return list(reasons)
 
 
 def _with_the_same_fields(replicates: Integers, results: list[Any]) -> list[tuple[Integers, list[Any]]]:

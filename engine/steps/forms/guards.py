@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import dataclasses
 import enum
 import random
 import warnings
@@ -13,13 +14,17 @@ from typing import Any
 import numpy as np
 from numba.core.errors import NumbaWarning
 
+from rhosim.engine.errors import CompileError
 from rhosim.engine.interruptions import stop_unless_statistical
 from rhosim.engine.steps.definitions import Call, Step
 from rhosim.engine.steps.outputs import IN_THE_MODEL, Output, reason_for
+from rhosim.engine.steps.samplers import Seed
 from rhosim.engine.steps.streams import ReplicateStream
+from rhosim.estimators.jit import jit_in_callers
 
 FAILURES = (Exception, SystemExit)
 GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
+GLOBAL_GENERATORS = (np.random.random.__self__, random.random.__self__)  # type: ignore[attr-defined]
 _IMMUTABLE = frozenset({float, int, bool, str, type(None), np.float64, np.int64, np.bool_})
 
 heard: list[str] = []
@@ -45,6 +50,8 @@ def sheltered() -> Iterator[None]:
 def fail(output: Output, step: Step, replicates: Iterable[int], error: BaseException) -> None:
     """Count an error against some replicates, unless it is one that stops the run."""
     stop_unless_statistical(error, step.name)
+    if isinstance(error, CompileError):
+        raise error
     output.errors.update(dict.fromkeys(replicates, blamed(step, reason_for(error))))
     output.first_error = output.first_error or error
 
@@ -64,22 +71,44 @@ def protected(value: Any) -> Any:
         return type(value)(map(protected, value))
     if type(value) is dict:
         return {key: protected(item) for key, item in value.items()}
-    if isinstance(value, (enum.Enum, PurePath, *GENERATORS)):  # a copy of a generator would repeat its draws unseen
+    if isinstance(value, enum.Enum | PurePath):
         return value
     try:
-        return copy.deepcopy(value)
-    except TypeError:  # a module, say
+        # SciPy's distributions hold the global generator, and a copy of it would repeat its draws.
+        return copy.deepcopy(value, {id(generator): generator for generator in GLOBAL_GENERATORS})
+    except MemoryError:
+        raise
+    except Exception:  # a module, say
         return value
 
 
-def global_seeds(stream: ReplicateStream, replicate: int) -> tuple[int, int]:
+def protected_constant(value: Any) -> Any:
+    """Data are copied. Another default, such as a sentinel or a generator, must stay the object that it is."""
+    if type(value) is tuple or type(value) is list:
+        return type(value)(map(protected_constant, value))
+    if type(value) is dict:
+        return {key: protected_constant(item) for key, item in value.items()}
+    is_record = hasattr(value, "model_dump") or dataclasses.is_dataclass(value)
+    is_data = is_record or hasattr(value, "__array__") or isinstance(value, tuple | list | dict | set)
+    return protected(value) if is_data else value
+
+
+@contextlib.contextmanager
+def contained() -> Iterator[None]:
+    """Undo what a user's step does to the handling of warnings and of floating-point errors."""
+    with warnings.catch_warnings(), np.errstate(**np.geterr()):
+        yield
+
+
+@jit_in_callers
+def global_seeds(key: Seed, replicate: int) -> tuple[int, int]:
     """For NumPy's and Python's global generators. No two of 2³² consecutive replicates get the same."""
-    seed = (int(stream.key[3]) + replicate * 0x9E3779B1) & 0xFFFFFFFF
+    seed = (int(key[3] >> np.uint64(33)) + (replicate & 0xFFFFFFFF) * 0x61C88647) & 0xFFFFFFFF
     return seed, seed ^ 0xFFFFFFFF
 
 
 def seed_globals(stream: ReplicateStream, replicate: int) -> None:
-    for_numpy, for_python = global_seeds(stream, replicate)
+    for_numpy, for_python = global_seeds(stream.key, replicate)
     np.random.seed(for_numpy)  # noqa: NPY002
     random.seed(for_python)
 

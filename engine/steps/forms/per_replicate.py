@@ -65,9 +65,8 @@ def _values_of(call: Call, name: str, replicates: list[int]) -> Iterable[object]
         return map(guards.protected, values) if call.step.is_users else values
     constant = call.constants[name]
     values = itertools.repeat(constant, len(replicates))
-    return (
-        map(guards.protected, values) if call.step.is_users and guards.protected(constant) is not constant else values
-    )
+    needs_copies = call.step.is_users and guards.protected_constant(constant) is not constant
+    return map(guards.protected_constant, values) if needs_copies else values
 
 
 @functools.lru_cache(maxsize=256)

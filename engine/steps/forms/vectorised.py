@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 
 from rhosim.engine.interruptions import stop_if_interrupted
-from rhosim.engine.steps.definitions import Call, StepFunction
+from rhosim.engine.steps.definitions import Call, Step, StepFunction
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.gathering import gather_stacked
 from rhosim.engine.steps.outputs import Output
+from rhosim.engine.steps.streams import ReplicateStream
 
 
 class Vectorised:
@@ -20,8 +21,8 @@ class Vectorised:
             return self._together(call)
         return guards.with_global_generators(call, lambda: self._together(call), lambda: self._singly(call))
 
-    def function_for(self, call: Call) -> StepFunction:
-        return call.step.function
+    def function_for(self, step: Step, stream: ReplicateStream, first_replicate: int) -> StepFunction:
+        return step.function
 
     def _together(self, call: Call) -> Output:
         output = self._attempt(call)
@@ -85,12 +86,14 @@ class Vectorised:
         if positions is not None:
             replicates = replicates[positions]
             columns = {name: column.take(positions) for name, column in columns.items()}
-        function = self.function_for(call)
+        function = self.function_for(step, call.stream, int(replicates[0]))
         guards.heard.clear()
         try:
-            arguments = call.constants | {name: column.stacked() for name, column in columns.items()}
+            arguments = {name: column.stacked() for name, column in columns.items()}
             if step.is_users:
-                arguments = guards.protected(arguments)
+                arguments = guards.protected(arguments) | guards.protected_constant(call.constants)
+            else:
+                arguments |= call.constants
             if "size" in step.supplied:
                 arguments.setdefault("size", len(replicates))
             if "draws" in step.supplied:

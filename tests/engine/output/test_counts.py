@@ -158,3 +158,19 @@ def test_the_printed_replay_works_for_any_level(command, levels):
     lines = command("run", spec, "--no-figures", "--jobs", 1).out.splitlines()
     replays = [command(*shlex.split(line)[1:]) for line in lines if "rhosim replay" in line]
     assert len(replays) == 2 and all("ZeroDivisionError" in printed.out for printed in replays)
+
+
+def test_a_missing_estimate_beside_a_p_value_and_an_estimate_without_its_truths_name_are_lost(run):
+    @rhosim.model
+    def named(rng):
+        return {"u": rng.random(), "truth": {"a": 1.0, "b": 2.0}}
+
+    @rhosim.estimator
+    def partial(u):
+        return {"a": Estimate(u if u > 0.2 else None, p_value=0.5)} | ({"b": u} if u > 0.995 else {})
+
+    results = run(study(named, drawn, partial, replicates=1000))
+    u = results.replicates.filter(estimator="drawn")["estimate"]
+    assert counted(results, estimator="drawn") == {"no finite truth": (1000, 0)}
+    assert counted(results, estimand="a") == {"a p-value without an estimate": count_of(u <= 0.2)}
+    assert set(results.replicates.filter(estimand="b")["truth"]) == {2}

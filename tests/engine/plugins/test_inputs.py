@@ -5,6 +5,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import numpy as np
 import pytest
 from helpers import plugin_spec, write
 
@@ -41,6 +42,10 @@ TOP = """
         ("b.csv", "w\n100", 'pl.read_csv(HERE / f"{site}.csv").item() if site == "b" else 0'),
         ("b.table", "w\n100", 'pl.read_csv(site + ".table").item() if site == "b" else 0'),
         ("data/any name.csv", "w\n100", 'pl.read_csv(HERE / "data/*.csv").item()'),
+        ("cohort/part-0.csv", "w\n100", 'pl.scan_csv(HERE / "cohort").collect().item()'),
+        ("wave2.csv", "w\n100", 'pl.read_csv(f"wave{1 + 1}.csv").item()'),
+        ("plugin.csv", "w\n100", 'pl.read_csv(Path(__file__).with_suffix(".csv")).item()'),
+        ("tool.py", "print(100)", 'printed(sys.executable, "-B", "-m", backwards("loot"))'),
         ("late", "100", 'once(backwards("etal")) if site == "b" else 0'),
         ("helper.py", "A = 100", 'loaded(HERE / backwards("yp.repleh")).A'),
         ("lib/far.py", "A = 100", 'sys.path.append(str(HERE / "lib")) or importlib.import_module(backwards("raf")).A'),
@@ -119,3 +124,41 @@ def test_replay_refuses_once_a_file_has_changed(run):
     path.write_text("2")
     with pytest.raises(rhosim.InputError, match="a data file have changed"):
         rhosim.replay("out", "site=a")
+
+
+def test_a_file_that_is_made_once_if_missing_counts_from_then_on(run):
+    top = TOP + "\n    os.path.exists('kept.npy') or np.save('kept.npy', [1.0])"
+    spec = plugin_spec(top=top, value="np.load('kept.npy')[0]")
+    run(spec, "out")
+    np.save("kept.npy", [2.0])
+    assert set(run(spec, "out", changes={"replicates": 150}).replicates["estimate"]) == {2}
+
+
+def test_a_file_that_is_added_to_a_listed_folder_is_noticed(run):
+    spec = plugin_spec(top=TOP, value='sum(once(path) for path in (HERE / "sites").iterdir())')
+    for count in (1, 2):
+        write(Path("sites", f"site {count}"), "1")
+        assert run(spec, "out").summary["mean"][0] == count
+
+
+def test_files_that_only_a_docstring_names_or_a_pattern_fits_elsewhere_do_not_count(execute):
+    write(Path("data", "w.csv"), "w\n1")
+    top = '"""Run with: rhosim run spec.yaml > run.log"""\nimport polars as pl'
+    spec = plugin_spec(top=top, value='pl.read_csv(next((HERE / "data").glob("*.csv"))).item()')
+    execute(spec, "out")
+    write(Path("run.log"), "text"), write(Path("summary.csv"), "text")
+    assert execute(spec, "out").computed == 0
+
+
+@pytest.mark.parametrize(
+    "value",
+    ["""os.system(f"echo {x[0]} > out_{os.getpid()}") + float(open(f"out_{os.getpid()}").read())""",
+     """os.system(f"echo 1 > {(t := str(os.getpid()))}") + float(open(t).read()) + (os.remove(t) or 0)""",
+     """x[0] > 1.5 and pl.DataFrame(x).write_csv("odd.csv") or 1.0"""],
+    ids=["by each worker", "and removed", "seldom and unseen"],
+)  # fmt: skip
+def test_files_that_are_written_unseen_stop_nothing(execute, value):
+    spec = plugin_spec(top=TOP, value=value)
+    for replicates in (150, 400):
+        execute(spec, "out", jobs=2, changes={"replicates": replicates})
+    assert execute(spec, "out", changes={"replicates": 400}).computed == 0

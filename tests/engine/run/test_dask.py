@@ -72,7 +72,7 @@ def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, c
 
         shipping.code_digest = lambda: "another"
 
-    client.wait_for_workers(2)
+    client.wait_for_workers(2, timeout=60)
     client.run(pretend_to_be_another_version)
     with pytest.raises(rhosim.RunError, match="different code"):
         run(SMALL, scheduler=client.scheduler.address)

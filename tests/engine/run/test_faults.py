@@ -8,6 +8,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import polars as pl
 import psutil
 import pytest
 from helpers import ROOT, assert_same_results, start, wait_until, write
@@ -139,3 +140,14 @@ def test_a_cold_damaged_or_unwritable_cache_and_an_edited_kernel(run, tmp_path):
     assert (edited := mean("cold")) < expected / 2
     assert mean("unwritable", cache=str(spec / "cache")) == edited
     assert set(package.rglob("*")) == installed
+
+
+@posix_only
+def test_ctrl_c_inside_our_kernels_stops_the_run_and_stores_no_failure(run, tmp_path):
+    spec = {"model": "censored", "design": {"rho": 0.5, "n": 50, "left_x": 0.2}, "estimators": ["ml"]}
+    run(spec)
+    process = start("run", write(tmp_path / "long.yaml", str(spec | {"replicates": 1e9})), "--out", "out", "--jobs", 1)
+    wait_until(lambda: any((tmp_path / "out" / "parts").glob("*.parquet")))
+    process.send_signal(signal.SIGINT)
+    assert process.wait(60) == 130
+    assert "failure" not in pl.read_parquet("out/parts/*.parquet")["kind"]

@@ -79,3 +79,10 @@ def test_an_estimator_that_always_fails_in_a_cell_does_not_drive_it_to_max(run):
         return z if copy else np.full(len(z), np.nan)
 
     assert set(run(until(plain, choosy, cells=2, until={"bias_mcse": 0.1}, max=1e6)).summary["replicates"]) == {16_000}
+
+
+def test_an_unclipped_correction_does_not_settle_on_its_lesser_blow_ups(run):
+    """Its RMSE rests on estimates that are rarer than one in 100,000, when both reliabilities are at the floor."""
+    spec = {"model": "trials", "design": {"rho": 0.7, "subjects": 50, "trials": 10, "mu_1": range(12)}}
+    spec["estimators"] = {"spearman_correction": {"floor": 0.001, "clip": False}}
+    assert len(run(spec | {"replicates": {"until": {"rmse_mcse": 0.05}, "max": 128_000}}).about.at_max) == 12

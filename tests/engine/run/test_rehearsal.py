@@ -22,6 +22,10 @@ CALLS = """
         ({"x": "np.random.default_rng().normal(size=3)"}, "'drawn' does not.*not seeded from `rng`"),
         ({"top": "import time", "value": "time.perf_counter() % 1"}, r"estimators\[0\]: 'found' does not"),
         ({"top": "CACHE = {}", "x": "CACHE.setdefault('X', rng.normal(size=3))"}, "'drawn' does not.*in a cache"),
+        (
+            {"top": "CACHE = {}", "x": "CACHE.setdefault(site == 'a' and rng.random(), rng.normal(size=3))"},
+            "in a cache",
+        ),
         ({"top": "X = np.random.default_rng().normal(size=3)", "x": "X"}, "when it is imported"),
         ({"top": "SEEN = []", "value": "SEEN.append(1) or len(SEEN)"}, "an earlier call left behind"),
     ],
@@ -39,7 +43,9 @@ def test_check_refuses_it_too_and_a_block_estimator_that_mixes_replicates(comman
 
 
 def test_a_stray_generator_that_only_a_later_cell_uses_stops_the_run(run):
-    spec = plugin_spec(top="RNG = np.random.default_rng(1)", x="(RNG if site == 'b' else rng).normal(size=3)")
+    spec = plugin_spec(
+        top="RNG = np.random.default_rng(1)", x="(RNG if site == 'b' else rng).normal(size=3)", sites="abc"
+    )
     with pytest.raises(rhosim.InputError, match="generator 'RNG'"):
         run(spec)
 
@@ -61,3 +67,18 @@ def test_the_check_costs_a_few_calls_a_step_and_none_when_all_is_reused(execute)
     calls = Path("calls.log").read_text()
     assert all(30 * 20 <= calls.count(step) <= 30 * 20 + 10 for step in "me")
     assert execute(spec, "out").computed == 0 and Path("calls.log").read_text() == calls
+
+
+@pytest.mark.parametrize(
+    "data",
+    ["np.array(['NaT', '2020-01-01'], 'datetime64[D]')", "np.array([(np.nan, 1)], 'f8,i8')", "10**30", "Fraction(1, 3)",
+     "pd.DataFrame({'a': [None, 'b'], 'c': [np.nan, 1]})", "pd.Series([1, None], dtype='Int64')", "{1, 2}"],
+)  # fmt: skip
+def test_unusual_data_raise_no_false_alarm(run, data):
+    spec = plugin_spec(top="import pandas as pd\nfrom fractions import Fraction", x=data, value="1.0")
+    assert run(spec).failures.is_empty()
+
+
+@pytest.mark.parametrize("value", ["x[:, :1].squeeze()", "pd.Series(x[:, 0])"])
+def test_a_block_estimator_may_squeeze_or_return_a_series(run, value):
+    assert run(plugin_spec(top="import pandas as pd", value=value, marks="block=True")).failures.is_empty()

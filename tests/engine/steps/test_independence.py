@@ -207,3 +207,36 @@ def test_a_block_estimators_troubles_are_counted_by_replicate(run, share):
     low = results.replicates.filter(estimator="wary")["estimate"] < stats.norm.ppf(share)
     assert results.replicates.filter(estimator="brittle")["estimate"].is_null().equals(low)
     assert results.failures["replicates"].to_list() == [low.sum()] * 2
+
+
+AUTO = object()
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_frozen_distributions_and_sentinels_stay_what_they_are(run, jobs):
+    gauss = random.gauss
+
+    @rhosim.model
+    def frozen(how=AUTO, law=stats.norm()):  # noqa: B008
+        return {"x": law.rvs(size=4) if how is AUTO else None, "null": stats.norm()}
+
+    @rhosim.estimator
+    def drawing(x, null, method=AUTO):
+        return (x.mean() + null.rvs(4).mean() + gauss(0, 0.5)) if method is AUTO else 0
+
+    summary = run(study(frozen, drawing, replicates=1000), jobs=jobs).summary
+    assert_within_mcse(summary["sd"], 0.75**0.5, summary["sd_mcse"])
+
+
+def test_one_estimators_handling_of_warnings_does_not_reach_another(run):
+    @rhosim.estimator
+    def strict(x):
+        warnings.simplefilter("error")
+        np.seterr(all="raise")
+        return 0
+
+    @rhosim.estimator
+    def lax(x):
+        return np.nan_to_num(np.log(x[0]))
+
+    assert run(study(normals, strict, lax)).summary[1].equals(run(study(normals, lax)).summary)
