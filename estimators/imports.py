@@ -1,6 +1,7 @@
 """What a module's source imports. The kernel cache and the plugins both follow this."""
 
 import ast
+import collections
 import importlib.util
 from collections.abc import Iterator
 
@@ -8,7 +9,7 @@ from collections.abc import Iterator
 def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
     """Every module that the import statements could mean, parents first."""
     deepest_level = package.count(".") + 1 if package else 0
-    for node in ast.walk(tree):
+    for node in _statements(tree):
         names = []
         if isinstance(node, ast.Import):
             names = [alias.name for alias in node.names]
@@ -18,3 +19,11 @@ def imported_names(tree: ast.AST, package: str) -> Iterator[str]:
         for name in names:
             steps = name.split(".")
             yield from (".".join(steps[: depth + 1]) for depth in range(len(steps)))
+
+
+def _statements(tree: ast.AST) -> Iterator[ast.AST]:
+    """As `ast.walk`, but for the expressions, which are most of a tree and hold no import."""
+    waiting = collections.deque([tree])
+    while waiting:
+        yield (node := waiting.popleft())
+        waiting.extend(child for child in ast.iter_child_nodes(node) if not isinstance(child, ast.expr))

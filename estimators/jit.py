@@ -8,7 +8,9 @@ import numpy as np
 from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
+from rhosim.estimators.interpreter import interpret_in_small_jobs
 from rhosim.estimators.kernel_cache import cache_on_disk, module_digest
+from rhosim.estimators.notice import announce_compiling
 
 Floats = NDArray[np.float64]
 Numbers = Floats | float  # one for each replicate, or one for all
@@ -20,13 +22,16 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 def compile_function(function: Function, **options: Any) -> Function:
     """Compile on first call. Division by zero gives NaN or infinity, and other threads may run meanwhile."""
     options = {"error_model": "numpy", "nogil": True, "fastmath": False, **options}
-    return cast(Function, numba.njit(**options)(function))
+    compiled = numba.njit(**options)(function)
+    announce_compiling(compiled)
+    return cast(Function, compiled)
 
 
 def jit(function: Function, **options: Any) -> Function:
     """Make a kernel, cached on disk where the user's cache folder can be written."""
     kernel = compile_function(function, **options)
     cache_on_disk(kernel, module_digest(function.__module__))
+    interpret_in_small_jobs(kernel)
     return kernel
 
 
@@ -38,6 +43,11 @@ def jit_sums(function: Function) -> Function:
 def jit_inline(function: Function) -> Function:
     """A small helper that is compiled into its callers, so that their loops vectorise."""
     return compile_function(function, forceinline=True)
+
+
+def jit_inline_kernel(function: Function) -> Function:
+    """An inline helper that Python calls too. It is cached, or every process would compile it."""
+    return jit(function, forceinline=True)
 
 
 def jit_spliced(function: Function) -> Function:

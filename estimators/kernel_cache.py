@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. This is the one place that uses Numba's private caching interface.
+"""Compiled kernels on disk. This is the one place that uses Numba's private caching and dispatching interfaces.
 
 Numba's own cache misses an edit to a callee in another file, and keeps an index that can come to name the wrong code.
 Here an entry is one file, named by a hash of all that it depends on and written whole, so no lock is needed.
@@ -12,6 +12,7 @@ import os
 import pickle
 import sys
 import uuid
+from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -19,11 +20,13 @@ import numba
 import platformdirs
 from numba.core import compiler, serialize
 from numba.core.caching import NullCache
+from numba.core.runtime import rtsys
 
 from rhosim.estimators.imports import imported_names
 
 PACKAGE_ROOT = Path(__file__).resolve().parent.parent
 _CHECKSUM_BYTES = 32
+_HASHING_SYMBOL = b"_numba_hashsecret"
 
 
 def cache_root() -> Path:
@@ -34,6 +37,26 @@ def cache_on_disk(kernel: Any, source_digest: str) -> None:
     """`source_digest` must change with anything that could change the kernel's code."""
     if not numba.config.DISABLE_JIT:
         kernel._cache = _DiskCache(cache_root() / source_digest[:24], kernel.__qualname__)
+
+
+def is_cached_kernel(function: Any) -> bool:
+    return isinstance(function._cache, _DiskCache)
+
+
+def is_on_disk(kernel: Any, arguments: tuple[Any, ...]) -> bool:
+    """Whether the kernel's code for such arguments is in the cache."""
+    signature = tuple(numba.typeof(value) for value in arguments)
+    return os.access(kernel._cache.path(signature, kernel.targetctx.codegen()), os.R_OK)
+
+
+def offer_stand_in(kernel: Any, choose: Callable[[tuple[Any, ...], Callable[..., Any]], Any]) -> None:
+    """Where Python calls the kernel and its code is not in memory, call what `choose(arguments, compile_for)` returns.
+
+    `compile_for(*arguments)` loads or compiles that code and returns it. Later calls then go straight to it.
+    """
+    if not numba.config.DISABLE_JIT:
+        compile_for = kernel._compile_for_args
+        kernel._compile_for_args = lambda *arguments: choose(arguments, compile_for)
 
 
 @functools.cache
@@ -57,14 +80,18 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         self._name = name
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
         try:
-            entry = self._path(signature, context.codegen()).read_bytes()
+            entry = self.path(signature, context.codegen()).read_bytes()
         except OSError:
             return None
         checksum, content = entry[:_CHECKSUM_BYTES], entry[_CHECKSUM_BYTES:]
         if hashlib.sha256(content).digest() != checksum:
             return None
+        # Refreshing imports all that Numba can compile, which is slow. Code that is compiled already needs only the
+        # memory allocator, unless it hashes text: of those imports, only that of hashing defines symbols.
+        rtsys.initialize(context)
+        if _HASHING_SYMBOL in content:
+            context.refresh()
         stored_signature, compiled = pickle.loads(content)
         return compiler.CompileResult._rebuild(context, *compiled) if stored_signature == signature else None
 
@@ -77,10 +104,10 @@ class _DiskCache(NullCache):  # type: ignore[misc]
             try:
                 self._folder.mkdir(parents=True, exist_ok=True)
                 temporary.write_bytes(hashlib.sha256(content).digest() + content)
-                temporary.replace(self._path(signature, compiled.codegen))
+                temporary.replace(self.path(signature, compiled.codegen))
             finally:
                 temporary.unlink(missing_ok=True)
 
-    def _path(self, signature: Any, codegen: Any) -> Path:
+    def path(self, signature: Any, codegen: Any) -> Path:
         key = repr((self._name, signature, codegen.magic_tuple(), numba.__version__, sys.version))
         return self._folder / f"{hashlib.sha256(key.encode()).hexdigest()[:32]}.nbc"

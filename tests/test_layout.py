@@ -23,6 +23,7 @@ PRIVATE = {  # the one place for each private interface, whose library has an up
     "numba.core.lowering": "engine.steps.forms.compiled.internals",
     "numba.core.cgutils": "engine.steps.forms.compiled.internals",
     "ctypes": "engine.steps.streams",
+    "numba.core.runtime": "estimators.kernel_cache",
     "numba.np": "estimators.numerics.likelihoods",
     "joblib._dask": None,
     "joblib.externals": None,

@@ -15,6 +15,7 @@ from rhosim.analysis.sources import GivenData, refuse_one_column_twice, ties_hin
 from rhosim.engine.datafiles.table import Format, Table
 from rhosim.engine.errors import InputError, nearest
 from rhosim.estimators.censored.data import varies
+from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.numerics.nearest import nearest_correlation
 from rhosim.experiments.methods.censored import censored_ml, penalized
@@ -23,6 +24,7 @@ from rhosim.experiments.registry import REGISTRY
 Bounds = tuple[Floats, Floats]
 ByColumn = Mapping[str, Any] | None
 MOST_COLUMNS, _MOST_THREADS = 500, 4
+FEW_ROWS = 2_000  # a pair of so many is fitted sooner than its likelihood is compiled
 EVERY = ""  # as a key, stands for every column
 
 
@@ -90,7 +92,11 @@ def censored(
     for name, (low, high) in found.items():
         sides = [(np.isinf(low) & np.isfinite(high)).any(), (np.isinf(high) & np.isfinite(low)).any()]
         hints += ties_hint(name, np.exp(low[low == high]) if log else low[low == high], sides)
-    findings = _matrix(found, level, read) if columns else _pair(table, found, level, read)
+    if columns:
+        findings = _matrix(found, level, read)
+    else:
+        with small_job("censored", len(table) <= FEW_ROWS):
+            findings = _pair(table, found, level, read)
     findings.notes += hints + status_notes(findings.rows)
     return findings
 

@@ -11,11 +11,15 @@ from rhosim.analysis.findings import Findings, check_level, check_range, row_of,
 from rhosim.analysis.sources import GivenData, refuse_one_column_twice, what_was_read
 from rhosim.engine.datafiles.table import Format, Table
 from rhosim.engine.errors import InputError, nearest
+from rhosim.engine.steps.outputs import Estimate
+from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats, Integers
 from rhosim.estimators.trials import scores as trials_scores
 from rhosim.estimators.trials.data import WITHIN, WITHIN_DF, People, paired_moments, people_of, summary_of
 from rhosim.experiments.methods import trials as methods
 from rhosim.experiments.registry import REGISTRY
+
+_FEW_TRIALS = 20_000  # so many are fitted sooner than the kernels are compiled
 
 
 class Trials(NamedTuple):
@@ -72,26 +76,19 @@ def trials(
         raise InputError(f"{table.name}: there are no values")
     labels = (of_trial := subjects.gather(found.row[has_value])).unique(maintain_order=True)
     person = of_trial.replace_strict(labels, pl.int_range(len(labels), eager=True)).to_numpy(writable=True)
-    people = people_of(person, found.measure[has_value], found.values[has_value])
-    summary = summary_of(people)
-    _refuse_if_degenerate(table, summary, found.names)
+    with small_job("trials", len(person) <= _FEW_TRIALS):
+        people = people_of(person, found.measure[has_value], found.values[has_value])
+        summary = summary_of(people)
+        _refuse_if_degenerate(table, summary, found.names)
+        _, *variances, _, error_1, error_2 = paired_moments(summary)
+        estimates = _estimates(summary, residuals, prior_sd, level)
     counts = [
         f"{name} has {trials.sum():,.0f} trials ({trials.min():.0f} to {trials.max():.0f} a person)"
         for name, trials in zip(found.names, people.trials.T, strict=True)
     ]
     lacking = f"{len(labels):,} people, of whom {np.sum(~people.trials.all(axis=1)):,} lack a measure"
     read = what_was_read(table, lacking, *counts, f"{np.sum(~has_value):,} values are missing{found.left_out}")
-    _, *variances, _, error_1, error_2 = paired_moments(summary)
     reliabilities = [max(0.0, 1 - error / total) for error, total in zip((error_1, error_2), variances, strict=True)]
-    apply = REGISTRY.data_set({"trial_summary": summary}, level).apply
-    estimates = {
-        "bayes": apply(methods.bayes, residuals=residuals, prior_sd=prior_sd),
-        "reml": apply(methods.trials_reml, residuals=residuals),
-        "mv_shrinkage": apply(methods.mv_shrinkage),
-        "spearman_correction": apply(methods.spearman_correction),
-        "univariate_shrinkage": apply(methods.univariate_shrinkage),
-        "pearson": apply(methods.trials_pearson, interval="fisher"),
-    }
     rows = [row_of(name, e, measures=list(found.names), reliabilities=reliabilities) for name, e in estimates.items()]
     listed = ", ".join(f"{name} {share:.3f}" for name, share in zip(found.names, reliabilities, strict=True))
     notes = [f"Reliability of people's means: {listed}."]
@@ -104,6 +101,20 @@ def trials(
         ),
     }
     return Findings(rows, read, notes + status_notes(rows), tables)
+
+
+def _estimates(
+    summary: Floats, residuals: methods.Residuals, prior_sd: float | None, level: float
+) -> dict[str, Estimate]:
+    apply = REGISTRY.data_set({"trial_summary": summary}, level).apply
+    return {
+        "bayes": apply(methods.bayes, residuals=residuals, prior_sd=prior_sd),
+        "reml": apply(methods.trials_reml, residuals=residuals),
+        "mv_shrinkage": apply(methods.mv_shrinkage),
+        "spearman_correction": apply(methods.spearman_correction),
+        "univariate_shrinkage": apply(methods.univariate_shrinkage),
+        "pearson": apply(methods.trials_pearson, interval="fisher"),
+    }
 
 
 def _long(table: Table, measure: str, value: str, chosen: Sequence[str] | None) -> Trials:
@@ -160,13 +171,14 @@ def _refuse_if_degenerate(table: Table, summary: Floats, names: Sequence[str]) -
 
 
 def _scores(people: People, labels: pl.Series, names: Sequence[str], common: bool, prior_sd: float) -> pl.DataFrame:
-    found = {
-        "bayes": trials_scores.bayes_scores(people, common, prior_sd),
-        "reml": trials_scores.reml_scores(people, common),
-        "mv_shrinkage": trials_scores.moment_scores(people, True),
-        "univariate_shrinkage": trials_scores.moment_scores(people, False),
-        "mean": np.where(people.trials > 0, people.means, np.nan),
-        "trials": people.trials.astype(np.int64),
-    }
+    with small_job("trials", people.trials.sum() <= _FEW_TRIALS):
+        found = {
+            "bayes": trials_scores.bayes_scores(people, common, prior_sd),
+            "reml": trials_scores.reml_scores(people, common),
+            "mv_shrinkage": trials_scores.moment_scores(people, True),
+            "univariate_shrinkage": trials_scores.moment_scores(people, False),
+            "mean": np.where(people.trials > 0, people.means, np.nan),
+            "trials": people.trials.astype(np.int64),
+        }
     columns = {f"{method}_{name}": scores[:, k] for method, scores in found.items() for k, name in enumerate(names)}
     return pl.DataFrame({"subject": labels} | columns).fill_nan(None)

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats, Integers, jit, jit_inline
+from rhosim.estimators.jit import Floats, Integers, jit, jit_inline_kernel
 
 WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
 TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
@@ -81,7 +81,7 @@ def _fill_summary(summary: Floats, trials: Floats, means: Floats, within: Floats
         row[PRODUCTS] += first_step * (means[i, 1] - row[MEAN + 1])
 
 
-@jit_inline
+@jit_inline_kernel
 def paired_moments(summary: Floats) -> PairedMoments:
     people = mean_1 = mean_2 = s11 = s22 = s12 = share_1 = share_2 = 0.0
     for g in range(1, len(summary)):

@@ -101,6 +101,24 @@ def _add_log_densities(terms: TrialTerms, taus: Floats, rho: float, noise: Pair,
         value[i] += (explained - log(determinant) - sd_prior_1 * tau_1[i] ** 2 - sd_prior_2 * tau_2[i] ** 2) / 2
 
 
+# The loops over a grid's points are kernels of their own, so that a small job need compile nothing else.
+@jit
+def _place_grid(multiples: Floats, log_weights: Floats, centre: Pair, base: float, taus: Floats, logs: Floats) -> None:
+    """Fill `taus` with the grid about this centre, and `logs` with its weights."""
+    for i in range(len(logs)):
+        taus[TAU_1, i] = centre[0] * multiples[TAU_1, i]
+        taus[TAU_2, i] = centre[1] * multiples[TAU_2, i]
+        logs[i] = base + log_weights[i]
+
+
+@jit
+def _highest(logs: Floats, so_far: float) -> float:
+    highest = so_far
+    for value in logs:
+        highest = value if value > highest else highest
+    return highest
+
+
 @jit_sums
 def _total(logs: Floats, ceiling: float) -> float:
     total = 0.0
@@ -180,15 +198,10 @@ def log_marginal(terms: TrialTerms, point: Point, rho: float, rules: SdRules, gr
             noise = math.exp(2 * log_sd_1), math.exp(2 * log_sd_2)
             log_weight = log_volume + rules.sd_1[LOG_WEIGHT, j] + rules.sd_2[LOG_WEIGHT, k]
             base = log_weight + log_tau_1 + log_tau_2 + residual_part(terms, log_sd_1, log_sd_2)
-            for i in range(count * count):
-                taus[TAU_1, i] = tau_1 * multiples[TAU_1, i]
-                taus[TAU_2, i] = tau_2 * multiples[TAU_2, i]
-                logs[i] = base + log_weights[i]
+            _place_grid(multiples, log_weights, (tau_1, tau_2), base, taus, logs)
             _add_log_densities(terms, taus, rho, noise, sums)
 
-            highest = ceiling
-            for value in logs:
-                highest = value if value > highest else highest
+            highest = _highest(logs, ceiling)
             total = total * math.exp(ceiling - highest) + _total(logs, highest)
             ceiling = highest
             if len(grid) > 0:

@@ -1,5 +1,7 @@
 """The cache never runs other code than a fresh compilation would."""
 
+import subprocess
+import sys
 from pathlib import Path
 
 import numba
@@ -42,6 +44,27 @@ def test_a_cut_off_entry_and_a_failed_write_never_give_another_signatures_code(n
         patch.setattr(Path, "write_bytes", disk_is_full)
         assert new_kernel()(1.25) == 2.5
     assert (new_kernel()(1.25), new_kernel()(3)) == (2.5, 6)
+
+
+@pytest.mark.parametrize(
+    ("expression", "is_quick"),
+    [
+        ("np.sort(np.arange(n) * 0.5).sum()", True),
+        ("np.linalg.solve(np.eye(n), np.ones(n)).sum()", True),
+        ("np.random.normal() * 0 + len([n, n])", True),
+        ("len({'a': n, str(n): n})", False),
+    ],
+)
+def test_a_new_process_loads_an_entry_without_numbas_compiler(tmp_path, monkeypatch, expression, is_quick):
+    monkeypatch.setenv("RHOSIM_CACHE", str(tmp_path / "cache"))
+    program = f"""
+import sys, numba, numpy as np
+from rhosim.estimators.kernel_cache import cache_on_disk
+cache_on_disk(kernel := numba.njit(lambda n: {expression}), "digest")
+print(kernel(3), len(kernel.stats.cache_hits), "numba.np.polynomial.polynomial_core" not in sys.modules)
+"""
+    first, second = (subprocess.check_output([sys.executable, "-c", program], text=True).split() for _ in range(2))
+    assert second == [first[0], "1", str(is_quick)]
 
 
 @pytest.mark.parametrize(
