@@ -1,5 +1,6 @@
 """Running studies from Python. The command line calls the same functions."""
 
+import contextlib
 import os
 from collections.abc import Mapping
 from pathlib import Path
@@ -20,6 +21,8 @@ from rhosim.estimators.kernel_cache import PACKAGE_ROOT
 from rhosim.experiments.catalogue import full_registry
 from rhosim.progress import progress_display
 from rhosim.scripts.plots.catalogue import check_figures
+from rhosim.scripts.plots.defaults import USUAL_PLOT_COUNT
+from rhosim.scripts.report.painters import Painters
 
 AnyPath = str | os.PathLike[str]
 AnySpec = AnyPath | Mapping[str, object]
@@ -83,9 +86,16 @@ def execute(
     scheduler: str | None = None,
     fresh: bool = False,
     progress: bool = True,
+    painters: Painters | None = None,
 ) -> running.Run:
+    """`painters` lets several studies share the processes that draw their figures."""
     workers = worker_count(jobs)
-    with progress_display(study.name, progress) as show_progress:
+    with contextlib.ExitStack() as stack:
+        if painters is None:
+            painters = stack.enter_context(Painters(workers))
+        if figures and shard is None:
+            asked = study.settings.figures
+            painters.prepare_for(USUAL_PLOT_COUNT if asked is None else len(asked))
         return running.run(
             study,
             Path("results", study.name) if out is None else Path(out).expanduser(),
@@ -93,20 +103,21 @@ def execute(
             shard=None if shard is None else parse_shard(shard),
             scheduler=scheduler,
             fresh=fresh,
-            progress=show_progress,
-            finish=lambda folder: _publish(folder, workers) if figures else None,
+            progress=stack.enter_context(progress_display(study.name, progress)),
+            finish=lambda folder: _publish(folder, painters) if figures else None,
         )
 
 
 def plot(folder: AnyPath, spec: AnySpec | None = None, *, jobs: int | None = None) -> Results:
     """Draw the figures and the report of a finished run again; with `spec`, the figures that it now asks for."""
-    results, target = Results(Path(folder)), Folder(Path(folder))
+    results = Results(Path(folder))
+    target = Folder(Path(folder))
     changed = {} if spec is None else {"figures": resolved(open_spec(spec)).settings.figures}
     try:
-        with target.locked():
+        with Painters(worker_count(jobs)) as painters, target.locked():
             target.manifest.spec = results.spec | changed
             target.save()
-            _publish(target, worker_count(jobs))
+            _publish(target, painters)
     except OSError as error:
         raise RunError(f"cannot write to {folder}: {error.strerror}") from None
     return Results(Path(folder))
@@ -120,10 +131,10 @@ def replay(source: AnySpec, cell: Mapping[str, object] | str = "", replicate: in
     return replaying.replay(study, replaying.find_cell(study, wanted), replicate)
 
 
-def _publish(folder: Folder, workers: int) -> None:
-    from rhosim.scripts.report.publish import publish  # loads matplotlib
+def _publish(folder: Folder, painters: Painters) -> None:
+    from rhosim.scripts.report.publish import publish  # loads Jinja
 
-    publish(folder, workers)
+    publish(folder, painters)
 
 
 def _spec_file(path: Path) -> Path:

@@ -5,7 +5,9 @@ from pathlib import Path
 from rhosim.cli.terminal import say
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_atomically
+from rhosim.engine.run.pools import worker_count
 from rhosim.experiments.papers.catalogue import NEEDS_DATA, PAPERS
+from rhosim.scripts.report.painters import Painters
 from rhosim.scripts.report.papers_page import MARK, papers_page
 from rhosim.studies import bundled_specs, execute, open_spec, resolved
 
@@ -18,10 +20,11 @@ def reproduce(out: Path, jobs: int | None, hcp: Path | None) -> None:
     changes = {NEEDS_DATA: {"design.data": hcp}}
     checked = {name: resolved(open_spec(bundled_specs()[name], changes=changes.get(name))) for name in names}
     studies = {}
-    for number, (name, study) in enumerate(checked.items(), 1):
-        say(f"[{number}/{len(names)}] {name}", aside=True)
-        if results := execute(study, out / name, jobs=jobs).results:
-            studies[name] = results
+    with Painters(worker_count(jobs)) as painters:
+        for number, (name, study) in enumerate(checked.items(), 1):
+            say(f"[{number}/{len(names)}] {name}", aside=True)
+            if results := execute(study, out / name, jobs=jobs, painters=painters).results:
+                studies[name] = results
     claims = {paper: list(paper.claims(studies)) for paper in PAPERS}
     write_atomically(index, papers_page(studies, claims).encode())
     for paper, rows in claims.items():

@@ -1,6 +1,7 @@
 """Where tasks run: in this process, or in local workers through joblib."""
 
 import contextlib
+import multiprocessing
 import os
 import tempfile
 import uuid
@@ -99,7 +100,7 @@ class LocalWorkers:
                 task = self._shipment.name, self._shipment.read_bytes, work, pickled(request)
                 yield joblib.delayed(numbered_at_site)(number, *task)
 
-        with local_workers(self.workers):
+        with _local_workers(self.workers):
             parallel = joblib.Parallel(batch_size=1, pre_dispatch=2 * self.workers, return_as="generator_unordered")
             results = parallel(calls())
         try:
@@ -130,7 +131,12 @@ def worker_count(jobs: int | None) -> int:
     return max(1, min(int(joblib.cpu_count()), int(allocated) if allocated.isdigit() else MOST_JOBS))
 
 
-def local_workers(count: int) -> contextlib.AbstractContextManager[object]:
+def workers_are_running() -> bool:
+    """joblib keeps its workers for some minutes after a study, for the next one."""
+    return any(child.name.startswith("LokyProcess") for child in multiprocessing.active_children())
+
+
+def _local_workers(count: int) -> contextlib.AbstractContextManager[object]:
     # joblib renews a worker that has grown; nothing is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     return joblib.parallel_config(  # type: ignore[no-any-return]

@@ -17,7 +17,7 @@ from rhosim.engine.measures.totals import Totals
 from rhosim.engine.measures.tracks import ANY_ESTIMAND, Kind
 from rhosim.engine.run import rehearsal
 from rhosim.engine.run.chunking import Chunker
-from rhosim.engine.run.pools import DEATHS, Pool, ThisProcess, WorkersDied
+from rhosim.engine.run.pools import DEATHS, Pool, ThisProcess, WorkersDied, workers_are_running
 from rhosim.engine.run.precision import first_goal, imprecise_cells
 from rhosim.engine.run.shards import Shard, share
 from rhosim.engine.run.worker import CellWork, Piece, Task, TaskResult, run_task
@@ -26,7 +26,7 @@ from rhosim.engine.steps.forms.gathering import refuse_too_many_estimands
 from rhosim.estimators.jit import Integers
 
 Progress = Callable[[int, int], None]  # replicates of series computed so far, and all those known to be needed
-SECONDS_WORTH_WORKERS = 0.7
+SECONDS_WORTH_WORKERS = 1.2  # what they must save: about the time that they take to load libraries and kernels
 _FIRST_CELLS_TRIED = 8
 _MOST_PLACES_NAMED = 5
 
@@ -101,10 +101,18 @@ class Runner:
             with contextlib.closing(self._results(pool, self._chunker.tasks(gaps, pool.workers))) as results:
                 for result in results:
                     self._accept(result)
-                    seconds_in_all = (time.perf_counter() - began) * gaps.replicates / (self.computed - before)
-                    if self._opening and seconds_in_all > SECONDS_WORTH_WORKERS:
+                    share_done = (self.computed - before) / gaps.replicates
+                    if self._opening and self._is_worth_workers(time.perf_counter() - began, share_done):
                         self._opening = None
                         break
+
+    def _is_worth_workers(self, seconds_so_far: float, share_done: float) -> bool:
+        # Workers that are left from an earlier study have only this one's kernels to load.
+        cost = SECONDS_WORTH_WORKERS / 4 if workers_are_running() else SECONDS_WORTH_WORKERS
+        if seconds_so_far < cost / 8:  # the first tasks are tiny, and so overstate the time that the rest will take
+            return False
+        seconds_alone = seconds_so_far / share_done
+        return seconds_alone - seconds_alone / self._pool.workers > cost
 
     def _begin(self, gaps: Gaps) -> None:
         if self._has_begun:

@@ -9,13 +9,21 @@ import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+from matplotlib.patches import Polygon
 from matplotlib.ticker import FixedLocator, FuncFormatter, MaxNLocator, NullLocator
+from matplotlib.typing import ColorType
+from numpy.typing import ArrayLike
 
+from rhosim.estimators.jit import Floats
 from rhosim.scripts.plots.labels import level_of, name_of, setting_of
 from rhosim.scripts.plots.lookup import Skip, levels, split
 from rhosim.scripts.plots.style import GREY, MARKERS, colours, shades
+from rhosim.scripts.plots.ticks import freeze_ticks
 
-MOST_PANELS, MOST_CURVES = 120, 24
+MOST_PANELS = 120
+MOST_CURVES = 24
+_MOST_MARKERS = 25  # on a curve
+_BAND_OPACITY = 0.22
 _WRAP_AT = 5
 _NARROWEST, _ROOM_FOR_TICKS = 4.2, 0.62  # inches
 
@@ -107,22 +115,41 @@ class Panels(Canvas):
     def __iter__(self) -> Iterator[tuple[Axes, pl.DataFrame]]:
         return iter(self._panels)
 
+    def finish(self, title: str, x: str = "", y: str = "", legend: str | None = None) -> Figure:
+        figure = super().finish(title, x, y, legend)
+        for axes in self.axes.flat:
+            freeze_ticks(axes)
+        return figure
+
     @staticmethod
     def _wrapped(text: str, inches: float) -> str:
         return text.replace(", ", "\n") if len(text.replace("$", "")) > 14 * inches else text
 
 
-def curve(axes: Axes, x: Any, y: Any, mcse: Any = None, **style: Any) -> None:
+def curve(axes: Axes, x: ArrayLike, y: ArrayLike, mcse: ArrayLike | None = None, **style: Any) -> None:
     """A line in a band of two Monte Carlo standard errors."""
-    x, y = np.asarray(x, dtype=float), np.asarray(y, dtype=float)
-    order = np.argsort(x)
-    style.setdefault("marker", "o" if len(x) <= 25 else "")
-    (line,) = axes.plot(x[order], y[order], **style)
-    if mcse is not None and len(x) == 1:
-        axes.errorbar(x, y, 2 * np.asarray(mcse, dtype=float), color=line.get_color())
-    elif mcse is not None:
-        low, high = (y[order] + sign * 2 * np.asarray(mcse, dtype=float)[order] for sign in (-1, 1))
-        axes.fill_between(x[order], low, high, color=line.get_color(), alpha=0.22, linewidth=0)
+    order = np.argsort(np.asarray(x, dtype=float))
+    along = np.asarray(x, dtype=float)[order]
+    heights = np.asarray(y, dtype=float)[order]
+    style.setdefault("marker", "o" if len(along) <= _MOST_MARKERS else "")
+    (line,) = axes.plot(along, heights, **style)
+    if mcse is None:
+        return
+    margin = 2 * np.asarray(mcse, dtype=float)[order]
+    if len(along) == 1:
+        axes.errorbar(along, heights, margin, color=line.get_color())
+    else:
+        _band(axes, along, heights - margin, heights + margin, line.get_color())
+
+
+def _band(axes: Axes, x: Floats, low: Floats, high: Floats, colour: ColorType) -> None:
+    outline = np.column_stack([np.concatenate([x, x[::-1]]), np.concatenate([low, high[::-1]])])
+    if np.isfinite(outline).all():
+        # fill_between would at once rescale every panel that shares an axis with this one.
+        axes.add_artist(Polygon(outline, facecolor=colour, alpha=_BAND_OPACITY, linewidth=0))
+        axes.update_datalim(outline)
+    else:
+        axes.fill_between(x, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)  # it leaves gaps
 
 
 def curves(axes: Axes, part: pl.DataFrame, whole: pl.DataFrame, x: str, y: str, by: str = "estimator") -> None:
@@ -133,7 +160,7 @@ def curves(axes: Axes, part: pl.DataFrame, whole: pl.DataFrame, x: str, y: str, 
     palette = colours(keys) if whole[by].dtype == pl.String else dict(zip(keys, shades(len(keys)), strict=True))
     for (key,), rows in split(part, [by]):
         mcse = rows[f"{y}_mcse"] if f"{y}_mcse" in rows.columns else None
-        marker = {"marker": MARKERS[keys.index(key) % len(MARKERS)]} if len(rows) <= 25 else {}
+        marker = {"marker": MARKERS[keys.index(key) % len(MARKERS)]} if len(rows) <= _MOST_MARKERS else {}
         label = f" {setting_of([by], (key,))}"  # the space keeps a label such as _x in the legend
         curve(axes, positions(rows, whole, x), rows[y], mcse, color=palette[key], label=label, **marker)
     scale_x(axes, whole, x)
@@ -166,8 +193,10 @@ def _log_scale(axes: Axes, values: list[float]) -> None:
 
 
 def reference(axes: Axes, *heights: float) -> None:
+    """Dashed lines across the panel. axhline would at once rescale every panel that shares an axis with it."""
+    across = axes.get_yaxis_transform()
     for height in heights:
-        axes.axhline(height, color=GREY, linestyle="--", linewidth=0.8, zorder=1)
+        axes.plot([0, 1], [height, height], "--", color=GREY, linewidth=0.8, zorder=1, transform=across, scalex=False)
 
 
 def lines(

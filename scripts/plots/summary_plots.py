@@ -15,21 +15,6 @@ from rhosim.scripts.plots.panels import Canvas, Panels
 from rhosim.scripts.plots.style import GREY, INK, colours
 
 MOST_LOOP_CELLS = 5000
-_MOST_DEFAULT_PANELS = 36
-
-
-def default_plots(results: Results) -> list[Plot]:
-    """A plot for each of the main measures that the study has."""
-    summary = results.summary
-    present = [name for name in ("bias", "rmse", "coverage", "rejection") if summary[name].is_not_null().any()]
-    if "bias" not in present and summary["mean"].is_not_null().any():
-        present.insert(0, "mean")
-    longest = max((summary[factor].n_unique() for factor in results.factors), default=1)
-    few = len(summary) / len(results.estimators or [1]) / longest <= _MOST_DEFAULT_PANELS
-    plots = [Plot("lines" if few else "nested_loop", y=measure) for measure in present]
-    if results.spec["keep_replicates"] and len(summary) <= _MOST_DEFAULT_PANELS:
-        plots += [Plot("distributions"), *([Plot("zip")] if "coverage" in present else [])]
-    return plots
 
 
 def chosen(results: Results, plot: Plot, measure: str) -> pl.DataFrame:

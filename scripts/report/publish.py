@@ -3,29 +3,23 @@
 import collections
 from collections.abc import Sequence
 
-import joblib
-
 from rhosim.engine.files import write_atomically
 from rhosim.engine.output.folder import Folder
 from rhosim.engine.output.manifest import Exhibit
 from rhosim.engine.output.results import Results
-from rhosim.engine.run.pools import local_workers
 from rhosim.scripts.plots.catalogue import Plot, read_figure
-from rhosim.scripts.plots.summary_plots import default_plots
+from rhosim.scripts.plots.defaults import default_plots
+from rhosim.scripts.report.orders import Order
 from rhosim.scripts.report.page import report_page
-from rhosim.scripts.report.rendering import render
-
-_FEWEST_FOR_WORKERS = 3
+from rhosim.scripts.report.painters import Painters
 
 
-def publish(folder: Folder, workers: int) -> None:
+def publish(folder: Folder, painters: Painters) -> None:
     """The folder must be locked. Its manifest then lists each figure, with its files or the reason for skipping it."""
     results = Results(folder.path)
     asked = results.spec.get("figures")
     entries = default_plots(results) if asked is None else [read_figure(entry) for entry in asked]
-    with local_workers(workers if len(entries) >= _FEWEST_FOR_WORKERS else 1):
-        calls = (joblib.delayed(render)(results, name, entry) for name, entry in _named(entries).items())
-        rendered = joblib.Parallel(batch_size=1)(calls)
+    rendered = painters.draw([Order(folder.path.absolute(), name, entry) for name, entry in _named(entries).items()])
     folder.remove("figures/", "tables/")
     files = {name: content for one in rendered for name, content in one.files.items()}
     folder.reserve(*files, "report.html")
@@ -39,7 +33,8 @@ def publish(folder: Folder, workers: int) -> None:
 
 
 def _named(entries: Sequence[str | Plot]) -> dict[str, str | Plot]:
-    named, seen = {}, collections.Counter[str]()
+    named = {}
+    seen = collections.Counter[str]()
     for entry in entries:
         if isinstance(entry, str):
             stem = entry

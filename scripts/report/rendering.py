@@ -1,8 +1,9 @@
-"""One entry of `figures`, rendered to the bytes of its files. This is what a worker does for a figure."""
+"""One entry of `figures`, rendered to the bytes of its files."""
 
+import functools
 import inspect
 import io
-from dataclasses import dataclass, field
+from collections.abc import Callable
 
 import polars as pl
 from matplotlib.figure import Figure
@@ -14,6 +15,7 @@ from rhosim.scripts.plots import summary_plots as general_plots
 from rhosim.scripts.plots.catalogue import Plot, paper_figure
 from rhosim.scripts.plots.lookup import Skip
 from rhosim.scripts.plots.style import house_style, image_bytes
+from rhosim.scripts.report.orders import Order, Rendered
 
 _GENERAL = {
     "lines": general_plots.lines,
@@ -22,32 +24,41 @@ _GENERAL = {
     "distributions": replicate_plots.distributions,
     "zip": replicate_plots.zip_plot,
 }
-_FRAME_MILLISECONDS, _PAUSE_MILLISECONDS = 110, 1200
+_FRAME_MILLISECONDS = 110
+_PAUSE_MILLISECONDS = 1200
 
 
-@dataclass
-class Rendered:
-    name: str
-    caption: str
-    files: dict[str, bytes] = field(default_factory=dict)
-    skipped: str = ""
-
-
-def render(results: Results, name: str, entry: str | Plot) -> Rendered:
-    caption = entry.title if isinstance(entry, Plot) else " ".join(str(inspect.getdoc(paper_figure(entry))).split())
+def render(order: Order) -> Rendered:
+    results, entry = Results(order.folder), order.entry
+    if isinstance(entry, Plot):
+        caption = entry.title
+        make: Callable[[Results], object] = functools.partial(_GENERAL[entry.plot], plot=entry)
+    else:
+        make = paper_figure(entry)
+        caption = " ".join(str(inspect.getdoc(make)).split())
     with house_style():
         try:
-            made = _GENERAL[entry.plot](results, entry) if isinstance(entry, Plot) else paper_figure(entry)(results)
+            made = make(results)
         except Skip as reason:
-            return Rendered(name, caption, skipped=str(reason))
-        if isinstance(made, pl.DataFrame):
-            return Rendered(name, caption, {f"tables/{name}.csv": made.write_csv().encode()})
-        if isinstance(made, Figure):
-            return Rendered(
-                name, caption, {f"figures/{name}.{kind}": image_bytes(made, kind) for kind in ("png", "pdf")}
-            )
-        assert isinstance(made, list)
-        return Rendered(name, caption, {f"figures/{name}.gif": _gif(made)})
+            return Rendered(order.name, caption, skipped=str(reason))
+        return Rendered(order.name, caption, _files(order.name, made))
+
+
+def warm_up() -> None:
+    """Load the fonts, the parser of mathematics and the writers of files, as the first figure would have to."""
+    with house_style():
+        figure = Figure(figsize=(1, 1))
+        figure.text(0, 0, "$N_x$ = 1")
+        _files("", figure)
+
+
+def _files(name: str, made: object) -> dict[str, bytes]:
+    if isinstance(made, pl.DataFrame):
+        return {f"tables/{name}.csv": made.write_csv().encode()}
+    if isinstance(made, Figure):
+        return {f"figures/{name}.{kind}": image_bytes(made, kind) for kind in ("png", "pdf")}
+    assert isinstance(made, list)
+    return {f"figures/{name}.gif": _gif(made)}
 
 
 def _gif(frames: list[Image.Image]) -> bytes:
