@@ -133,7 +133,7 @@ def show(
     from rhosim.scripts.report import tables
 
     results = Results(folder)
-    if contrasts + failures + replicates > 1:
+    if [contrasts, failures, replicates].count(True) > 1:
         raise InputError("choose one of --contrasts, --failures and --replicates")
     if contrasts and not results.spec.get("baseline"):
         raise InputError(f"{folder} has no contrasts, because its spec has no `baseline`")

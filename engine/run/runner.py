@@ -97,12 +97,13 @@ class Runner:
             self._begin(gaps)
             pool = self._opening or self._pool
             self._progress(self.computed, self._needed)
-            began, before = time.perf_counter(), self.computed
+            began = time.thread_time()  # CPU time, since a busy machine slows the start of workers just as much
+            before = self.computed
             with contextlib.closing(self._results(pool, self._chunker.tasks(gaps, pool.workers))) as results:
                 for result in results:
                     self._accept(result)
                     share_done = (self.computed - before) / gaps.replicates
-                    if self._opening and self._is_worth_workers(time.perf_counter() - began, share_done):
+                    if self._opening and self._is_worth_workers(time.thread_time() - began, share_done):
                         self._opening = None
                         break
 

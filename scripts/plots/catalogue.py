@@ -102,7 +102,8 @@ def _with_lists(entry: dict[str, object]) -> Parameters:
 
 def _checked_plot(checker: Checker, place: Place, kind: str, entry: Parameters) -> Plot:
     """With a default in place of each value that is wrong."""
-    plot, types = Plot(kind), {one.name: one.type for one in dataclasses.fields(Plot)}
+    plot = Plot(kind)
+    types = {one.name: one.type for one in dataclasses.fields(Plot)}
     for key, value in entry.items():
         if key not in PLOT_KEYS[kind]:
             checker.refuse(place, f"a {kind} plot has no key '{key}'; {nearest(key, PLOT_KEYS[kind])}")
@@ -114,10 +115,12 @@ def _checked_plot(checker: Checker, place: Place, kind: str, entry: Parameters) 
 def _mismatches(plot: Plot, settings: Settings, factors: list[str], estimators: list[str]) -> Iterator[str]:
     """What a plot names that the study lacks."""
     placed = {"x": [plot.x], "rows": plot.rows, "columns": plot.columns}
-    measure_key, measure = "y", plot.y
+    measure_key = "y"
+    measure = plot.y
     if plot.plot == "heatmap":
         placed["y"] = [plot.y]
-        measure_key, measure = "value", plot.value
+        measure_key = "value"
+        measure = plot.value
     if plot.color != Plot.color:
         placed["color"] = [plot.color]
     named = [(key, names, factors) for key, names in (placed | {"where": list(plot.where)}).items()]

@@ -54,7 +54,8 @@ def spare_factors(results: Results, frame: pl.DataFrame, *used: str) -> list[str
     spare: list[str] = []
     for factor in (*results.factors, "estimand"):
         known = list(dict.fromkeys([*used, *spare]))
-        if factor not in known and frame.n_unique([*known, factor]) > (frame.n_unique(known) if known else 1):
+        combinations = frame.n_unique(known) if known else 1
+        if factor not in known and frame.n_unique([*known, factor]) > combinations:
             spare.append(factor)
     return spare
 
@@ -65,5 +66,6 @@ def levels(frame: pl.DataFrame, columns: list[str]) -> list[tuple[Any, ...]]:
 
 
 def split(frame: pl.DataFrame, columns: Sequence[str]) -> Iterator[tuple[tuple[Any, ...], pl.DataFrame]]:
-    for part in frame.partition_by(list(columns)) if columns else [frame]:
+    parts = frame.partition_by(list(columns)) if columns else [frame]
+    for part in parts:
         yield tuple(part.row(0, named=True)[column] for column in columns), part

@@ -10,6 +10,7 @@ from rhosim.scripts.plots.panels import Canvas
 from rhosim.scripts.plots.style import BLUE, GREY, INK, ORANGE, colours, house_style, image_bytes
 
 _MOST_POINTS = 5000
+_MOST_WITH_NUMBERS = 20  # variables in a matrix
 _RUG = 0.015  # where a lone value is marked, as a share of the other axis
 
 
@@ -21,8 +22,9 @@ def findings_image(
 
 
 def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:
-    canvas = Canvas(1, 1 + (points is not None), size=(3.6, 3.0 if points is not None else 1.4))
-    axes, palette = canvas.axes[0, -1], colours(estimates["estimator"])
+    canvas = Canvas(size=(3.6, 1.4)) if points is None else Canvas(1, 2, size=(3.6, 3.0))
+    axes = canvas.axes[0, -1]
+    palette = colours(estimates["estimator"])
     for position, row in enumerate(estimates.fill_null(np.nan).iter_rows(named=True)):
         axes.plot([row["ci_low"], row["ci_high"]], [position] * 2, color=palette[row["estimator"]], linewidth=2)
         axes.plot(row["estimate"], position, "o", color=palette[row["estimator"]], markersize=7)
@@ -34,7 +36,7 @@ def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:
         canvas.margins["left"] = 1.4
     else:
         _scatter(canvas.axes[0, 0], points[:: 1 + len(points) // _MOST_POINTS])
-        canvas.gaps[0] = 1.7
+        canvas.column_gap = 1.7
     return canvas.finish("Estimates and their intervals, the recommended one first")
 
 
@@ -59,21 +61,17 @@ def _scatter(axes: Axes, points: pl.DataFrame) -> None:
 
 
 def _matrix(matrix: pl.DataFrame) -> Figure:
-    names, values = [level_of(name) for name in matrix.columns[1:]], matrix[:, 1:].to_numpy()
+    names = [level_of(name) for name in matrix.columns[1:]]
+    values = matrix[:, 1:].to_numpy()
     side = min(10.0, max(2.5, 0.45 * len(names)))
     canvas = Canvas(size=(side, side))
     axes = canvas.axes[0, 0]
     image = axes.imshow(values, "RdBu_r", vmin=-1, vmax=1)
-    for (row, column), value in np.ndenumerate(values) if len(names) <= 20 else ():
-        axes.text(
-            column,
-            row,
-            f"{value:.2f}" if np.isfinite(value) else "?",
-            ha="center",
-            va="center",
-            fontsize=8,
-            color="white" if abs(value) > 0.6 else INK,
-        )
+    if len(names) <= _MOST_WITH_NUMBERS:
+        for (row, column), value in np.ndenumerate(values):
+            text = f"{value:.2f}" if np.isfinite(value) else "?"
+            colour = "white" if abs(value) > 0.6 else INK
+            axes.text(column, row, text, ha="center", va="center", fontsize=8, color=colour)
     shown = range(0, len(names), 1 + len(names) // 70)
     axes.set_xticks(shown, names[:: shown.step], rotation=90)
     axes.set_yticks(shown, names[:: shown.step])

@@ -3,10 +3,11 @@
 import math
 import textwrap
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import polars as pl
+from matplotlib.artist import Artist
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Polygon
@@ -25,98 +26,150 @@ MOST_CURVES = 24
 _MOST_MARKERS = 25  # on a curve
 _BAND_OPACITY = 0.22
 _WRAP_AT = 5
-_NARROWEST, _ROOM_FOR_TICKS = 4.2, 0.62  # inches
+_MOST_TITLE_LINES = 4
+
+# Lengths are in inches.
+_NARROWEST = 4.2
+_ROOM_FOR_TICKS = 0.62
+_LARGE_PANELS = {1: (5.6, 3.6), 2: (3.6, 2.8), 3: (2.9, 2.3)}  # by the number along the grid's longer side
+_SMALL_PANEL = (2.0, 1.55)
+
+Size = tuple[float, float]
+Sharing = bool | Literal["row", "col"]
 
 
 class Canvas:
     """Axes in rows and columns, with margins set in inches: a layout engine would take longer than the drawing."""
 
     def __init__(
-        self, rows: int = 1, columns: int = 1, size: tuple[float, float] | None = None, **options: Any
+        self,
+        rows: int = 1,
+        columns: int = 1,
+        size: Size | None = None,
+        *,
+        sharex: Sharing = False,
+        sharey: Sharing = False,
+        height_ratios: Sequence[float] | None = None,
     ) -> None:
         if rows * columns > MOST_PANELS:
             raise Skip(f"it would have {rows * columns:,} panels, and the limit is {MOST_PANELS}")
-        self._size = size or {1: (5.6, 3.6), 2: (3.6, 2.8), 3: (2.9, 2.3)}.get(max(rows, columns), (2.0, 1.55))
+        self._panel_width, self._panel_height = size or _LARGE_PANELS.get(max(rows, columns), _SMALL_PANEL)
         self.figure = Figure()
-        self.axes: Any = self.figure.subplots(rows, columns, squeeze=False, **options)
-        self.gaps = [
-            0.3 if options.get("sharey") in (True, "row") else _ROOM_FOR_TICKS,
-            0.25 if options.get("sharex") else 0.6,
-        ]
+        self.axes: Any = self.figure.subplots(  # an array of Axes, for which NumPy has no type
+            rows, columns, squeeze=False, sharex=sharex, sharey=sharey, height_ratios=height_ratios
+        )
+        self.column_gap = 0.3 if sharey in (True, "row") else _ROOM_FOR_TICKS
+        self.row_gap = 0.25 if sharex else 0.6
         self.margins = {"left": 0.95, "right": 0.45, "bottom": 0.62}
         for axes in self.axes.flat:
-            axes.xaxis.set_major_locator(MaxNLocator(round(self._size[0] * 1.1) + 2, steps=[1, 2, 2.5, 5, 10]))
-            axes.yaxis.set_major_locator(MaxNLocator(round(self._size[1] * 1.3) + 2, steps=[1, 2, 2.5, 5, 10]))
+            axes.xaxis.set_major_locator(MaxNLocator(round(self._panel_width * 1.1) + 2, steps=[1, 2, 2.5, 5, 10]))
+            axes.yaxis.set_major_locator(MaxNLocator(round(self._panel_height * 1.3) + 2, steps=[1, 2, 2.5, 5, 10]))
             # Axis labels are the figure's, so the search for room for each panel's own is switched off.
-            axes.xaxis.set_label_coords(0.5, -0.42 / self._size[1])
-            axes.yaxis.set_label_coords(-0.5 / self._size[0], 0.5)
+            axes.xaxis.set_label_coords(0.5, -0.42 / self._panel_height)
+            axes.yaxis.set_label_coords(-0.5 / self._panel_width, 0.5)
 
-    def finish(self, title: str, x: str = "", y: str = "", legend: str | None = None) -> Figure:
-        figure, (rows, columns), margins = self.figure, self.axes.shape, self.margins
-        if columns > 1 and self.gaps[0] >= _ROOM_FOR_TICKS:  # a narrow range has long tick labels
-            narrowest = min(abs(np.diff(axes.get_ylim())[0]) for axes in self.axes.flat)
-            self.gaps[0] = max(self.gaps[0], 0.4 + 0.075 * min(8, math.ceil(-math.log10(narrowest / 5))))
-        width = margins["left"] + margins["right"] + columns * self._size[0] + (columns - 1) * self.gaps[0]
-        margins["right"], width = margins["right"] + max(0, _NARROWEST - width), max(width, _NARROWEST)
-        entries = {
-            artist.get_label().removeprefix(" "): artist
-            for axes in self.axes.flat
-            for artist in axes.get_children()
-            if isinstance(artist.get_label(), str) and artist.get_label()[:1] not in ("", "_")
-        }
-        across = max(1, int((width - 0.4) / (0.6 + 0.07 * max(map(len, entries), default=0))))
-        lines = textwrap.wrap(title.replace(" = ", "\u00a0=\u00a0"), int(width * 11.5))[:4]
-        above_legend = 0.14 + 0.2 * len(lines)
-        top = above_legend + 0.21 * (math.ceil(len(entries) / across) + bool(legend)) + 0.36
-        height = top + margins["bottom"] + rows * self._size[1] + (rows - 1) * self.gaps[1]
+    def finish(self, title: str, x: str = "", y: str = "") -> Figure:
+        """Size the figure around its panels, and add the title, the axis labels and the legend."""
+        figure = self.figure
+        width = self._settle_width()
+        entries = self._legend_entries()
+        entry_width = 0.6 + 0.07 * max(map(len, entries), default=0)
+        entries_across = max(1, int((width - 0.4) / entry_width))
+        unbroken_title = title.replace(" = ", "\u00a0=\u00a0")
+        title_lines = textwrap.wrap(unbroken_title, int(width * 11.5))[:_MOST_TITLE_LINES]
+        above_legend = 0.14 + 0.2 * len(title_lines)
+        above_panels = above_legend + 0.21 * math.ceil(len(entries) / entries_across) + 0.36
+        rows = len(self.axes)
+        height = above_panels + self.margins["bottom"] + rows * self._panel_height + (rows - 1) * self.row_gap
         figure.set_size_inches(width, height)
-        left, right = margins["left"] / width, 1 - margins["right"] / width
-        bottom, upper = margins["bottom"] / height, 1 - top / height
-        figure.subplots_adjust(left, bottom, right, upper, self.gaps[0] / self._size[0], self.gaps[1] / self._size[1])
-        figure.text(0.15 / width, 1 - 0.12 / height, "\n".join(lines), va="top", fontsize=10.5)
+
+        left = self.margins["left"] / width
+        right = 1 - self.margins["right"] / width
+        bottom = self.margins["bottom"] / height
+        top = 1 - above_panels / height
+        figure.subplots_adjust(
+            left, bottom, right, top, self.column_gap / self._panel_width, self.row_gap / self._panel_height
+        )
+        figure.text(0.15 / width, 1 - 0.12 / height, "\n".join(title_lines), va="top", fontsize=10.5)
         figure.text((left + right) / 2, 0.1 / height, x, ha="center", va="bottom")
-        figure.text(0.1 / width, (bottom + upper) / 2, y, ha="left", va="center", rotation=90)
+        figure.text(0.1 / width, (bottom + top) / 2, y, ha="left", va="center", rotation=90)
         if entries:
-            anchor = ((left + right) / 2 if len(entries) < across else 0.5, 1 - above_legend / height)
+            centre = (left + right) / 2 if len(entries) < entries_across else 0.5
             figure.legend(
-                entries.values(), entries, loc="upper center", bbox_to_anchor=anchor, ncols=across, title=legend,
-                borderaxespad=0, columnspacing=1.2,
-            )  # fmt: skip
+                entries.values(),
+                entries,
+                loc="upper center",
+                bbox_to_anchor=(centre, 1 - above_legend / height),
+                ncols=entries_across,
+                borderaxespad=0,
+                columnspacing=1.2,
+            )
         return figure
+
+    def _settle_width(self) -> float:
+        """The figure's width, once the gaps have room for their tick labels and the figure for its title."""
+        columns = self.axes.shape[1]
+        if columns > 1 and self.column_gap >= _ROOM_FOR_TICKS:  # a narrow range has long tick labels
+            narrowest = min(abs(np.diff(axes.get_ylim())[0]) for axes in self.axes.flat)
+            decimals = min(8, math.ceil(-math.log10(narrowest / 5)))
+            self.column_gap = max(self.column_gap, 0.4 + 0.075 * decimals)
+        margins = self.margins["left"] + self.margins["right"]
+        width = margins + columns * self._panel_width + (columns - 1) * self.column_gap
+        self.margins["right"] += max(0, _NARROWEST - width)
+        return float(max(width, _NARROWEST))
+
+    def _legend_entries(self) -> dict[str, Artist]:
+        entries = {}
+        for axes in self.axes.flat:
+            for artist in axes.get_children():
+                label = artist.get_label()
+                if isinstance(label, str) and label and not label.startswith("_"):
+                    entries[label.removeprefix(" ")] = artist
+        return entries
 
 
 class Panels(Canvas):
     """Iterating gives each panel's axes and its rows of `frame`. With only `columns`, the panels wrap."""
 
     def __init__(
-        self, frame: pl.DataFrame, rows: Sequence[str] = (), columns: Sequence[str] = (), **options: Any
+        self,
+        frame: pl.DataFrame,
+        rows: Sequence[str] = (),
+        columns: Sequence[str] = (),
+        *,
+        size: Size | None = None,
+        sharex: bool = True,
+        sharey: bool = False,
     ) -> None:
         rows, columns = list(rows), list(columns)
-        down, across = levels(frame, rows), levels(frame, columns)
-        wraps = not rows and len(across) > _WRAP_AT
-        width = math.ceil(len(across) / math.ceil(len(across) / _WRAP_AT)) if wraps else len(across)
-        super().__init__(
-            math.ceil(len(across) / width) if wraps else len(down), width, **{"sharex": not wraps, **options}
-        )
-        self._panels = [
-            (self.axes.flat[down.index(key[: len(rows)]) * len(across) + across.index(key[len(rows) :])], part)
-            for key, part in split(frame, rows + columns)
-        ]
+        down = levels(frame, rows)
+        across = levels(frame, columns)
+        if not rows and len(across) > _WRAP_AT:
+            height = math.ceil(len(across) / _WRAP_AT)
+            # The last row may be short, so each panel needs its own x axis.
+            super().__init__(height, math.ceil(len(across) / height), size, sharey=sharey)
+            self.row_gap += 0.15  # for the titles
+        else:
+            super().__init__(len(down), len(across), size, sharex=sharex, sharey=sharey)
+        self._panels = []
+        for key, part in split(frame, rows + columns):
+            row = down.index(key[: len(rows)])
+            column = across.index(key[len(rows) :])
+            self._panels.append((self.axes.flat[row * len(across) + column], part))
         for axes, key in zip(self.axes.flat, across, strict=False):
-            axes.set_title(self._wrapped(setting_of(columns, key), self._size[0]))
+            axes.set_title(self._wrapped(setting_of(columns, key), self._panel_width))
         for axes in self.axes.flat[len(down) * len(across) :]:
             axes.set_visible(False)
         for axes, key in zip(self.axes[:, -1], down, strict=False):
-            text = self._wrapped(setting_of(rows, key), self._size[1])
+            text = self._wrapped(setting_of(rows, key), self._panel_height)
             axes.text(1.03, 0.5, text, transform=axes.transAxes, rotation=-90, ha="left", va="center")
             self.margins["right"] = max(self.margins["right"], 0.3 + 0.17 * text.count("\n"))
-        self.gaps[1] += 0.15 * wraps
 
     def __iter__(self) -> Iterator[tuple[Axes, pl.DataFrame]]:
         return iter(self._panels)
 
-    def finish(self, title: str, x: str = "", y: str = "", legend: str | None = None) -> Figure:
-        figure = super().finish(title, x, y, legend)
+    def finish(self, title: str, x: str = "", y: str = "") -> Figure:
+        figure = super().finish(title, x, y)
         for axes in self.axes.flat:
             freeze_ticks(axes)
         return figure
@@ -166,7 +219,7 @@ def curves(axes: Axes, part: pl.DataFrame, whole: pl.DataFrame, x: str, y: str, 
     scale_x(axes, whole, x)
 
 
-def positions(part: pl.DataFrame, whole: pl.DataFrame, column: str) -> Any:
+def positions(part: pl.DataFrame, whole: pl.DataFrame, column: str) -> ArrayLike:
     if _is_a_scale(whole[column]):
         return part[column].to_numpy()
     known = levels(whole, [column])
@@ -178,8 +231,11 @@ def scale_x(axes: Axes, whole: pl.DataFrame, column: str) -> None:
     values = [value for (value,) in levels(whole, [column])]
     if not _is_a_scale(whole[column]):
         texts = [level_of(value) for value in values]
-        crowded = len(texts) * max(map(len, texts)) > 22
-        axes.set_xticks(range(len(values)), texts, rotation=30 * crowded, ha="right" if crowded else "center")
+        is_crowded = len(texts) * max(map(len, texts)) > 22
+        if is_crowded:
+            axes.set_xticks(range(len(values)), texts, rotation=30, ha="right")
+        else:
+            axes.set_xticks(range(len(values)), texts)
         axes.set_xlim(-0.4, len(values) - 0.6)
     elif len(values) > 2 and min(values) >= 0 and max(values) > 100 * min(filter(None, values)):
         _log_scale(axes, values)
@@ -212,13 +268,14 @@ def lines(
     x_label: str | None = None,
     y_label: str | None = None,
     log_x: bool = False,
-    **options: Any,
+    size: Size | None = None,
+    sharey: bool = False,
 ) -> Figure:
     """The usual figure: a measure against a factor, with a dashed line at each of `marks`."""
     frame = frame.filter(pl.col(y).is_not_null().any().over(by))
     if frame.is_empty():
         raise Skip(f"no estimator has a value for {y}")
-    panels = Panels(frame, rows, columns, **options)
+    panels = Panels(frame, rows, columns, size=size, sharey=sharey)
     for axes, part in panels:
         curves(axes, part, frame, x, y, by)
         reference(axes, *marks)

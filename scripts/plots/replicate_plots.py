@@ -1,12 +1,11 @@
 """Plots of any study's kept replicates: sampling distributions and zip plots."""
 
-from typing import Any
-
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
 from matplotlib.collections import LineCollection
 from matplotlib.figure import Figure
+from numpy.typing import ArrayLike
 
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots.catalogue import Plot
@@ -16,7 +15,9 @@ from rhosim.scripts.plots.panels import Panels, reference
 from rhosim.scripts.plots.style import INK, RED, SKY, colours
 from rhosim.scripts.plots.summary_plots import chosen, layout, title_of
 
-MOST_IN_A_HISTOGRAM, MOST_IN_A_ZIP, _MOST_OF_ONE_CELL = 20_000, 1000, 200_000
+MOST_IN_A_HISTOGRAM = 20_000
+MOST_IN_A_ZIP = 1000
+_MOST_OF_ONE_CELL = 200_000
 
 
 def first_replicates(results: Results, rows: pl.DataFrame, count: int) -> pl.DataFrame:
@@ -35,7 +36,7 @@ def one_cell(results: Results, **targets: float) -> tuple[pl.DataFrame, str]:
 
 
 def histogram(
-    axes: Axes, values: Any, limits: tuple[float, float], colour: str, label: str = "", bins: int = 60
+    axes: Axes, values: ArrayLike, limits: tuple[float, float], colour: str, label: str = "", bins: int = 60
 ) -> None:
     """A density of which the part outside `limits` is left off, not piled at the ends."""
     values = np.asarray(values, dtype=float)

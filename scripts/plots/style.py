@@ -71,7 +71,8 @@ def image_bytes(figure: Figure, kind: str) -> bytes:
 
 def colours(labels: Iterable[str]) -> dict[str, str]:
     """A built-in estimator has its colour everywhere; others take those that are left."""
-    labels, chosen = list(labels), dict[str, str]()
+    labels = list(labels)
+    chosen = dict[str, str]()
     for label in labels:
         if label in _OF_ESTIMATOR and _OF_ESTIMATOR[label] not in chosen.values():
             chosen[label] = _OF_ESTIMATOR[label]

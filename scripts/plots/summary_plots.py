@@ -2,11 +2,14 @@
 
 import numpy as np
 import polars as pl
+from matplotlib.axes import Axes
 from matplotlib.colors import CenteredNorm, Normalize
 from matplotlib.figure import Figure
+from matplotlib.image import AxesImage
 
 from rhosim.engine.measures.table import CONTRAST_MEASURES, MEASURES
 from rhosim.engine.output.results import Results
+from rhosim.estimators.jit import Floats
 from rhosim.scripts.plots import panels
 from rhosim.scripts.plots.catalogue import Plot
 from rhosim.scripts.plots.labels import level_of, name_of, plain, setting_of
@@ -34,12 +37,16 @@ def chosen(results: Results, plot: Plot, measure: str) -> pl.DataFrame:
 
 def layout(results: Results, frame: pl.DataFrame, plot: Plot, *used: str) -> tuple[list[str], list[str]]:
     """The rows and columns of panels. Factors that the plot gives no place are added, so that none is averaged."""
-    rows, columns = list(plot.rows), list(plot.columns)
+    rows = list(plot.rows)
+    columns = list(plot.columns)
     spare = spare_factors(results, frame, *used, *rows, *columns)
     if "estimator" not in (*used, *rows, *columns) and frame["estimator"].n_unique() > 1:
         spare.insert(0, "estimator")
     for factor in spare:
-        (rows if len(levels(frame, rows)) < len(levels(frame, columns)) else columns).append(factor)
+        if len(levels(frame, rows)) < len(levels(frame, columns)):
+            rows.append(factor)
+        else:
+            columns.append(factor)
     return rows, columns
 
 
@@ -54,7 +61,8 @@ def lines(results: Results, plot: Plot) -> Figure:
     frame = chosen(results, plot, measure)
     x = plot.x or _longest_factor(results, frame, plot.color, *plot.rows, *plot.columns)
     rows, columns = layout(results, frame, plot, x, plot.color)
-    title, marks = title_of(results, plot, name_of(measure)), _marks(results, measure)
+    title = title_of(results, plot, name_of(measure))
+    marks = _marks(results, measure)
     return panels.lines(
         frame, x, measure, title, by=plot.color, rows=rows, columns=columns, marks=marks, sharey=plot.share_y
     )
@@ -70,32 +78,43 @@ def heatmap(results: Results, plot: Plot) -> Figure:
     across, down = ({level_of(value): i for i, (value,) in enumerate(levels(frame, [axis]))} for axis in (x, y))
     size = (min(6, max(1.6, 0.55 * len(across))), min(5, max(1.2, 0.32 * len(down))))
     grid = Panels(frame, *layout(results, frame, plot, x, y), size=size, sharey=True)
-    values, centres = frame[measure].to_numpy(), _marks(results, measure) if measure != "rejection" else []
-    scale = (
-        CenteredNorm(centres[0], abs(values - centres[0]).max() or 1)
-        if centres
-        else Normalize(values.min(), values.max())
-    )
+    values = frame[measure].to_numpy()
+    centres = _marks(results, measure) if measure != "rejection" else []
+    if centres:
+        colour_map = "RdBu_r"
+        scale: Normalize = CenteredNorm(centres[0], abs(values - centres[0]).max() or 1)
+    else:
+        colour_map = "viridis"
+        scale = Normalize(values.min(), values.max())
+    number_format = ".3g" if abs(values).max() >= 10 else ".3f"
+    has_room_for_numbers = len(across) <= 11 and len(down) <= 16
     for axes, part in grid:
         cells = np.full((len(down), len(across)), np.nan)
         for column, row, value in part.select(x, y, measure).rows():
             cells[down[level_of(row)], across[level_of(column)]] = value
-        image = axes.imshow(cells, "RdBu_r" if centres else "viridis", scale, aspect="auto", origin="lower")
-        for row, column in np.argwhere(np.isfinite(cells)) if len(across) <= 11 and len(down) <= 16 else ():
-            dark = np.mean(image.to_rgba(cells[row, column])[:3]) < 0.48
-            text = f"{cells[row, column]:.3g}" if abs(values).max() >= 10 else f"{cells[row, column]:.3f}"
-            axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color="white" if dark else INK)
+        image = axes.imshow(cells, colour_map, scale, aspect="auto", origin="lower")
+        if has_room_for_numbers:
+            _write_numbers(axes, image, cells, number_format)
         for axis, ticks in ((axes.xaxis, across), (axes.yaxis, down)):
             step = 1 + len(ticks) // 13
             axis.set_ticks(list(ticks.values())[::step], list(ticks)[::step])
     grid.margins["right"] += 0.9
     grid.margins["left"] = max(0.95, 0.5 + 0.07 * max(map(len, down)))
     figure = grid.finish(title_of(results, plot, name_of(measure)), name_of(x), name_of(y))
-    box, width = figure.subplotpars, figure.get_figwidth()
+    box = figure.subplotpars
+    width = figure.get_figwidth()
     bar = figure.colorbar(image, figure.add_axes((1 - 0.85 / width, box.bottom, 0.14 / width, box.top - box.bottom)))
     if values.min() < values.max():
         bar.ax.set_ylim(values.min(), values.max())
     return figure
+
+
+def _write_numbers(axes: Axes, image: AxesImage, cells: Floats, number_format: str) -> None:
+    is_dark = image.to_rgba(cells)[..., :3].mean(axis=-1) < 0.48
+    for row, column in np.argwhere(np.isfinite(cells)):
+        colour = "white" if is_dark[row, column] else INK
+        text = format(cells[row, column], number_format)
+        axes.text(column, row, text, ha="center", va="center", fontsize=7.5, color=colour)
 
 
 def nested_loop(results: Results, plot: Plot) -> Figure:
@@ -110,7 +129,8 @@ def nested_loop(results: Results, plot: Plot) -> Figure:
     below = 0.45 * len(factors)
     canvas = Canvas(2, 1, size=(9.0, (3.2 + below) / 2), sharex=True, height_ratios=[3.2, below])
     top, stairs = canvas.axes[:, 0]
-    palette, edges = colours(results.estimators), np.arange(len(cells) + 1)
+    palette = colours(results.estimators)
+    edges = np.arange(len(cells) + 1)
     for (label,), part in split(frame, ["estimator"]):
         values = np.full(len(cells), np.nan)
         values[part["_position"].to_numpy()] = part[measure].to_numpy()
@@ -125,7 +145,8 @@ def nested_loop(results: Results, plot: Plot) -> Figure:
     stairs.set_ylim(0.9 - len(factors), 0.9)
     stairs.set_axis_off()
     top.set_xticks([])
-    canvas.margins["bottom"], canvas.gaps[1] = 0.15, 0.1
+    canvas.margins["bottom"] = 0.15
+    canvas.row_gap = 0.1
     return canvas.finish(title_of(results, plot, name_of(measure)), y=name_of(measure))
 
 

@@ -51,7 +51,7 @@ def _replace_ticks(axes: Axes, axis: Axis, labels: dict[float, str]) -> None:
 
     if pattern.label1.get_visible():  # the inner panels of a shared axis have no labels
         for place, (x, y) in zip(places, points, strict=True):
-            label = Text(x, y, labels[place], rotation_mode=pattern.label1.get_rotation_mode())
+            label = Text(x, y, labels[place])
             label.update_from(pattern.label1)
             label.set_clip_on(False)
             axes.add_artist(label)

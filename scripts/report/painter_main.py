@@ -22,8 +22,12 @@ def main() -> None:
     gc.freeze()
     answers.write(READY)
     answers.flush()
-    while sys.stdin.buffer.peek():
-        pickle.dump(render(pickle.load(sys.stdin.buffer)), answers)
+    while True:
+        try:
+            order = pickle.load(sys.stdin.buffer)
+        except EOFError:  # the coordinator has ended
+            return
+        pickle.dump(render(order), answers)
         answers.flush()
 
 

@@ -29,7 +29,8 @@ _PAUSE_MILLISECONDS = 1200
 
 
 def render(order: Order) -> Rendered:
-    results, entry = Results(order.folder), order.entry
+    results = Results(order.folder)
+    entry = order.entry
     if isinstance(entry, Plot):
         caption = entry.title
         make: Callable[[Results], object] = functools.partial(_GENERAL[entry.plot], plot=entry)

@@ -30,7 +30,10 @@ class TextTable(NamedTuple):
 def as_table(frame: pl.DataFrame, digits: int = 5) -> TextTable:
     """A measure and its MCSE share a column, as in 0.2023 (0.0001)."""
     header = [name for name in frame.columns if name.removesuffix("_mcse") not in set(frame.columns) - {name}]
-    rows = [[with_error(row[n], row.get(f"{n}_mcse"), digits) for n in header] for row in frame.iter_rows(named=True)]
+    rows = [
+        [with_error(row[name], row.get(f"{name}_mcse"), digits) for name in header]
+        for row in frame.iter_rows(named=True)
+    ]
     for position, name in enumerate(header):  # so that 0.73 lines up under 0.437
         texts = [row[position] for row in rows]
         if frame[name].dtype.is_float() and all(_PLAIN_DECIMAL.fullmatch(text) for text in texts):
@@ -51,7 +54,9 @@ def with_error(value: object, mcse: float | None = None, digits: int = 5) -> str
 
 def chosen_columns(results: Results, frame: pl.DataFrame, measures: Sequence[str] = ()) -> pl.DataFrame:
     """What varies in the design, and the measures asked for; else the usual ones that have values."""
-    keys = [*results.factors, "estimator", *(["estimand"] if frame["estimand"].n_unique() > 1 else [])]
+    keys = [*results.factors, "estimator"]
+    if frame["estimand"].n_unique() > 1:
+        keys.append("estimand")
     if unknown := [name for name in measures if name not in frame.columns]:
         raise InputError(*(f"there is no column '{name}'; {nearest(name, frame.columns)}" for name in unknown))
     if not measures:
@@ -86,7 +91,9 @@ def overview(results: Results) -> pl.DataFrame:
     empty = [
         name for name in frame.columns if frame[name].is_null().all() or (name == "boundary" and not frame[name].sum())
     ]
-    return frame.drop(*empty, *(["estimand"] if frame["estimand"].n_unique() == 1 else []))
+    if frame["estimand"].n_unique() == 1:
+        empty.append("estimand")
+    return frame.drop(empty)
 
 
 def failures_with_commands(results: Results, most: int | None = None) -> pl.DataFrame:
@@ -95,7 +102,8 @@ def failures_with_commands(results: Results, most: int | None = None) -> pl.Data
     commands = []
     for row in frame.iter_rows(named=True):
         cell = ",".join(f"{name}={_as_typed(row[name])}" for name in results.factors)
-        words = [str(results.folder), *(["--cell", cell] if cell else []), "--replicate", str(row["replicate"])]
+        cell_option = ["--cell", cell] if cell else []
+        words = [str(results.folder), *cell_option, "--replicate", str(row["replicate"])]
         commands.append(None if row["replicate"] is None else f"rhosim replay {shlex.join(words)}")
     estimand = ["estimand"] if results.summary["estimand"].n_unique() > 1 else []
     shown = frame.select(*results.factors, "estimator", *estimand, "status", "reason", "replicates")

@@ -15,7 +15,8 @@ from rhosim.scripts.plots.style import BLUE, GREEN, GREY, INK, ORANGE, PALE
 
 def barchard_fig1(results: Results) -> Figure:
     """Fig. 1. Items keyed in opposite directions each tell people apart at one end of the trait only."""
-    canvas, trait = Canvas(2, 1, size=(5.6, 1.6), sharex=True, sharey=True), np.linspace(-3, 3, 241)
+    canvas = Canvas(2, 1, size=(5.6, 1.6), sharex=True, sharey=True)
+    trait = np.linspace(-3, 3, 241)
     items = (
         ("x, keyed positively: “I like to go to wild parties”", 1, BLUE),
         ("y, keyed negatively: “I prefer quiet places”", -1, ORANGE),
@@ -25,28 +26,31 @@ def barchard_fig1(results: Results) -> Figure:
         axes.plot(trait, np.maximum(key * trait, 0), color=colour, linewidth=2.5)
         axes.text(-key * 2.2, 0.2, "censored: all get\nthe lowest score", ha="center", va="bottom", fontsize=8.5)
         axes.set_title(title)
-    canvas.gaps[1] = 0.45
+    canvas.row_gap = 0.45
     return canvas.finish("Both items are censored on the left", "Extraversion (standard score)", "Item score")
 
 
 def barchard_fig2(results: Results) -> Figure:
     """Fig. 2. Samples of 500 before and after half of each variable is censored."""
-    canvas, rng = Canvas(2, 4, size=(2.1, 2.1), sharex=True, sharey=True), np.random.default_rng(2)
+    canvas = Canvas(2, 4, size=(2.1, 2.1), sharex=True, sharey=True)
+    rng = np.random.default_rng(2)
     patterns = {"Uncensored": (0, 0, 0, 0), "Both left": (0.5, 0, 0.5, 0), "Both right": (0, 0.5, 0, 0.5)}
     patterns["x left, y right"] = (0.5, 0, 0, 0.5)
     for row, rho in zip(canvas.axes, (0.7, -0.7), strict=True):
         true_x, true_y = draw_pairs(rng, rho, 500)
         for axes, (name, shares) in zip(row, patterns.items(), strict=True):
-            x, y = censor(true_x, *shares[:2])[0], censor(true_y, *shares[2:])[0]
+            x = censor(true_x, *shares[:2])[0]
+            y = censor(true_y, *shares[2:])[0]
             axes.plot(x, y, "o", color=BLUE if any(shares) else GREY, alpha=0.45, markersize=2.5, markeredgewidth=0)
             axes.set_title(f"{name}: r = {level_of(round(np.corrcoef(x, y)[0, 1], 2))}")
-    canvas.gaps[1] = 0.45
+    canvas.row_gap = 0.45
     return canvas.finish("The effect of censoring where ρ = 0.7 (top) and ρ = −0.7 (bottom)", "x", "y")
 
 
 def barchard_fig3(results: Results) -> Figure:
     """Fig. 3. The correlation after censoring, computed exactly."""
-    canvas, rhos = Canvas(size=(4.6, 4.2)), np.linspace(-1, 1, 41)
+    canvas = Canvas(size=(4.6, 4.2))
+    rhos = np.linspace(-1, 1, 41)
     axes = canvas.axes[0, 0]
     axes.plot(rhos, rhos, color=INK, label="no censoring")
     axes.plot(rhos, [censored_correlation(rho, 0.5, 0, 0.5, 0) for rho in rhos], "--", color=GREEN, label="both left")
@@ -77,7 +81,7 @@ def barchard_factors(results: Results) -> Figure:
         reference(plane, 0)
     canvas.axes[0, 0].set_ylabel("Eigenvalue")
     canvas.axes[1, 0].set_ylabel("Loading on the second")
-    canvas.gaps[1] = 0.7
+    canvas.row_gap = 0.7
     return canvas.finish(f"Ten items of one trait, with loadings of ±{LOADING}, half censored, in {PEOPLE:,} people")
 
 

@@ -37,8 +37,18 @@ def barchard_fig4(results: Results) -> Figure:
 
 def barchard_fig5(results: Results) -> Figure:
     """Fig. 5. Bias by ρ, sample size and pattern of censoring."""
-    layout = {"rows": ["censoring"], "columns": ["estimator"], "size": (3.2, 1.2), "sharey": True}
-    return lines(_points(results), "rho", "bias", "Bias", by="n", marks=[0], **layout)  # type: ignore[arg-type]
+    return lines(
+        _points(results),
+        "rho",
+        "bias",
+        "Bias",
+        by="n",
+        marks=[0],
+        rows=["censoring"],
+        columns=["estimator"],
+        size=(3.2, 1.2),
+        sharey=True,
+    )
 
 
 def barchard_fig6(results: Results) -> Figure:
@@ -54,7 +64,8 @@ def barchard_fig7(results: Results) -> Figure:
     frame = _intervals(results).with_columns(
         share=share, share_mcse=(share * (1 - share) / pl.col("replicates")).sqrt()
     )
-    title, label = "Replicates with an interval, averaged over n", "Share of replicates"
+    title = "Replicates with an interval, averaged over n"
+    label = "Share of replicates"
     return lines(
         _over_sizes(frame, "share"),
         "rho",
@@ -70,16 +81,35 @@ def barchard_fig7(results: Results) -> Figure:
 
 def barchard_fig8(results: Results) -> Figure:
     """Fig. 8. Coverage, with a missing interval counted as a miss."""
-    layout = {"rows": ["censoring"], "columns": ["estimator"], "size": (2.3, 1.3), "sharey": True}
     marks = [results.spec["level"]]
-    return lines(_intervals(results), "rho", "coverage_all", "Coverage", by="n", marks=marks, **layout)  # type: ignore[arg-type]
+    return lines(
+        _intervals(results),
+        "rho",
+        "coverage_all",
+        "Coverage",
+        by="n",
+        marks=marks,
+        rows=["censoring"],
+        columns=["estimator"],
+        size=(2.3, 1.3),
+        sharey=True,
+    )
 
 
 def barchard_fig9(results: Results) -> Figure:
     """Fig. 9. The mean width of the intervals that were given, where at least 5% of replicates have one."""
     frame = _intervals(results).with_columns(pl.when(pl.col("intervals") >= 0.05 * pl.col("replicates")).then("width"))
-    layout = {"rows": ["n"], "columns": ["estimator"], "size": (2.3, 2.0), "sharey": True}
-    return lines(frame, "rho", "width", "Mean width", by="censoring", **layout)  # type: ignore[arg-type]
+    return lines(
+        frame,
+        "rho",
+        "width",
+        "Mean width",
+        by="censoring",
+        rows=["n"],
+        columns=["estimator"],
+        size=(2.3, 2.0),
+        sharey=True,
+    )
 
 
 def barchard_penalized(results: Results) -> Figure:

@@ -38,7 +38,8 @@ def barchard_outcomes(results: Results) -> pl.DataFrame:
 def barchard_anova(results: Results) -> pl.DataFrame:
     """ANOVAs on two halves of each cell's replicates. Point estimates are ML's. Intervals have the method as a
     within-cell factor, and leave out ρ = ±1."""
-    methods, half = interval_methods(results), (pl.col("replicate") % 2).alias("half")
+    methods = interval_methods(results)
+    half = (pl.col("replicate") % 2).alias("half")
     halves = _outcomes(results, methods, half)
     tables = [_anova(halves, outcome, methods[:1]) for outcome in ("bias", "rmse")]
     inside = halves.filter(pl.col("rho").abs() < 1)
@@ -57,7 +58,8 @@ def _beside_uncensored(results: Results, label: str, measure: str) -> pl.DataFra
 
 def _outcomes(results: Results, labels: list[str], *within: pl.Expr) -> pl.DataFrame:
     estimate, truth, low, high = map(pl.col, ("estimate", "truth", "ci_low", "ci_high"))
-    width, covers = high - low, truth.is_between(low, high)
+    width = high - low
+    covers = truth.is_between(low, high)
     found = kept(results).filter(pl.col("estimator").is_in(labels)).group_by(*results.columns, "estimator", *within)
     outcomes = found.agg(
         mean=estimate.mean(),
@@ -99,9 +101,12 @@ def _anova(halves: pl.DataFrame, outcome: str, methods: list[str]) -> pl.DataFra
         pooled: Any = sum(table[["sum_sq", "df"]] for table in tables)
         error, error_df = pooled.loc["Residual"]
         for term, (squares, df) in pooled.drop(["Residual"] if within else ["Residual", "Intercept"]).iterrows():
-            names = ["method"] * within + [factor for factor in CELL if f"({factor}," in term]
+            names = [factor for factor in CELL if f"({factor}," in term]
+            if within:
+                names.insert(0, "method")
             ratio = squares / df / (error / error_df) if error else np.nan
-            p_value, eta = stats.f.sf(ratio, df, error_df), squares / (squares + error) if error else np.nan
+            p_value = stats.f.sf(ratio, df, error_df)
+            eta = squares / (squares + error) if error else np.nan
             rows.append((outcome, " × ".join(names), int(df), int(error_df), ratio, p_value, eta))
     columns = ["outcome", "effect", "df", "error_df", "F", "p", "partial_eta_squared"]
     return pl.DataFrame(rows, columns, orient="row").fill_nan(None)

@@ -22,8 +22,11 @@ def brannick_examples(results: Results) -> pl.DataFrame:
 
 def brannick_slide8(results: Results) -> Figure:
     """Slide 8. The corrected correlation is slightly biased and skewed."""
-    canvas, label, (replicates, setting) = Canvas(), label_of(results, "raju"), one_cell(results, **_PAPERS_CELL)
-    axes, estimates = canvas.axes[0, 0], replicates.filter(estimator=label)["estimate"]
+    canvas = Canvas()
+    label = label_of(results, "raju")
+    replicates, setting = one_cell(results, **_PAPERS_CELL)
+    axes = canvas.axes[0, 0]
+    estimates = replicates.filter(estimator=label)["estimate"]
     histogram(axes, estimates, (-0.4, 1), colours(results.estimators)[label])
     axes.axvline(replicates["truth"].mean(), color=INK, linestyle="--", linewidth=1, label="truth")
     values = estimates.drop_nulls().to_numpy()
@@ -35,9 +38,11 @@ def brannick_slide8(results: Results) -> Figure:
 
 def brannick_slide9(results: Results) -> Figure:
     """Slide 9. The correction restores the centre, at the price of a wider spread. Whiskers span 99%."""
-    canvas, (replicates, setting) = Canvas(), one_cell(results, **_PAPERS_CELL)
+    canvas = Canvas()
+    replicates, setting = one_cell(results, **_PAPERS_CELL)
     names = {"unattenuated": "never attenuated", "pearson": "attenuated", "raju": "corrected"}
-    axes, labels = canvas.axes[0, 0], [label_of(results, name) for name in names]
+    axes = canvas.axes[0, 0]
+    labels = [label_of(results, name) for name in names]
     samples = [replicates.filter(estimator=label)["estimate"].drop_nulls().to_numpy() for label in labels]
     boxes = axes.boxplot(samples, whis=(0.5, 99.5), showfliers=False, patch_artist=True, medianprops={"color": INK})
     for box, label in zip(boxes["boxes"], labels, strict=True):
@@ -60,5 +65,15 @@ def brannick_coverage(results: Results) -> Figure:
 def _grid(results: Results, measure: str, title: str, marks: list[float]) -> Figure:
     need(results, "rho_sd", "n")
     spare = spare_factors(results, results.summary, "rho_sd", "n")
-    layout = {"rows": spare[:1], "columns": [*spare[1:], "n"], "sharey": True, "size": (1.7, 1.7)}
-    return lines(results.summary, "rho_sd", measure, title, marks=marks, x_label="SD of the true validities", **layout)  # type: ignore[arg-type]
+    return lines(
+        results.summary,
+        "rho_sd",
+        measure,
+        title,
+        marks=marks,
+        x_label="SD of the true validities",
+        rows=spare[:1],
+        columns=[*spare[1:], "n"],
+        sharey=True,
+        size=(1.7, 1.7),
+    )

@@ -27,12 +27,14 @@ def haines_comparison_animation(results: Results) -> list[Image.Image]:
 def haines_all_animation(results: Results) -> list[Image.Image]:
     """All four kinds of shrinkage. Each label moves from Pearson's r to the method's estimate of ρ."""
     canvas = Canvas(2, 2, size=(3.2, 2.6), sharex=True, sharey=True)
-    canvas.gaps[1] = 0.4
+    canvas.row_gap = 0.4
     return _frames(canvas, ["univariate_shrinkage", "mv_shrinkage", "reml", "bayes"], "Shrinkage under all the methods")
 
 
 def _frames(canvas: Canvas, methods: list[str], title: str) -> list[Image.Image]:
-    means, found, moving = sample().people.means, estimates(), []
+    means = sample().people.means
+    found = estimates()
+    moving = []
     for axes, method in zip(canvas.axes.flat, methods, strict=True):
         axes.add_collection(LineCollection(list(np.stack([means, scores()[method]], axis=1)), colors=PALE))
         axes.plot(*sample().true_scores.T, "x", color=GREY, label="true scores")
@@ -45,7 +47,8 @@ def _frames(canvas: Canvas, methods: list[str], title: str) -> list[Image.Image]
         points.set_animated(True)
     surface = FigureCanvasAgg(figure)
     surface.draw()  # type: ignore[no-untyped-call]
-    still, frames = surface.copy_from_bbox(figure.bbox), []  # type: ignore[no-untyped-call]
+    still = surface.copy_from_bbox(figure.bbox)  # type: ignore[no-untyped-call]
+    frames = []
     for share in (1 - np.cos(np.linspace(0, np.pi, _STEPS))) / 2:
         surface.restore_region(still)  # type: ignore[no-untyped-call]
         for axes, method, points, label in moving:

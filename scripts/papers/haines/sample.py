@@ -16,13 +16,14 @@ from rhosim.scripts.plots.style import BLUE, GREY, INK, RED, SKY, colours
 
 def haines_observations(results: Results) -> Figure:
     """Five people's trials are widely spread around their true scores."""
-    canvas, (values, true_scores, _, _) = Canvas(2, 5, size=(1.7, 1.4), sharex=True, sharey=True), sample()
+    canvas = Canvas(2, 5, size=(1.7, 1.4), sharex=True, sharey=True)
+    values, true_scores, _, _ = sample()
     for (measure, column), axes in np.ndenumerate(canvas.axes):
         person = 10 * column + 4
         axes.hist(values[person, measure], np.arange(-15, 25, 3), color=SKY, edgecolor="white")
         axes.axvline(true_scores[person, measure], color=INK, label="true score")
         axes.set(title=f"Person {person + 1}, measure {measure + 1}", yticks=[0, 2, 4])
-    canvas.gaps[1] = 0.4
+    canvas.row_gap = 0.4
     return canvas.finish("Ten trials of two measures", "Value", "Trials")
 
 
@@ -56,8 +57,10 @@ def haines_posterior(results: Results) -> Figure:
 
 def haines_score_rmse(results: Results) -> Figure:
     """Every kind of shrinkage brings people's scores closer to their true ones."""
-    canvas, errors = Canvas(size=(4.6, 2.2)), score_rmse()
-    axes, palette = canvas.axes[0, 0], colours(errors)
+    canvas = Canvas(size=(4.6, 2.2))
+    errors = score_rmse()
+    axes = canvas.axes[0, 0]
+    palette = colours(errors)
     axes.bar_label(
         axes.barh(range(len(errors)), errors.values(), color=[palette[name] for name in errors]), fmt=" %.3f"
     )

@@ -31,13 +31,16 @@ def haines_rmse(results: Results) -> Figure:
     """The RMSE of the correlation by the number of trials. mv_shrinkage and reml nearly coincide."""
     need(results, "trials")
     spare = spare_factors(results, results.summary, "trials")
-    title, label = "The error of the correlation", "Trials of each measure for each person"
+    title = "The error of the correlation"
+    label = "Trials of each measure for each person"
     return lines(results.summary, "trials", "rmse", title, columns=spare[:1], rows=spare[1:], x_label=label, log_x=True)
 
 
 def _beside_pearson(results: Results, names: list[str], title: str) -> Figure:
-    canvas = Canvas(*((2, 2) if len(names) > 1 else (1, 1)), sharex=True, sharey=True)
-    (replicates, setting), palette = one_cell(results, **_POSTS_CELL), colours(results.estimators)
+    side = 2 if len(names) > 1 else 1
+    canvas = Canvas(side, side, sharex=True, sharey=True)
+    replicates, setting = one_cell(results, **_POSTS_CELL)
+    palette = colours(results.estimators)
     for axes, name in zip(canvas.axes.flat, names, strict=True):
         for label in dict.fromkeys((label_of(results, "pearson"), label_of(results, name))):
             estimates = replicates.filter(estimator=label)["estimate"]
@@ -45,5 +48,5 @@ def _beside_pearson(results: Results, names: list[str], title: str) -> Figure:
         above = f", {(estimates > 1).mean():.1%} above 1" if (estimates > 1).any() else ""  # type: ignore[str-bytes-safe]
         axes.set_title(f"{level_of(label)}: mean {estimates.mean():.2f}{above}")  # type: ignore[str-bytes-safe]
         axes.axvline(replicates["truth"][0], color=INK, linestyle="--", linewidth=1, label="truth")
-    canvas.gaps[1] = 0.4
+    canvas.row_gap = 0.4
     return canvas.finish(f"{title} at {setting}", "Estimate", "Density")

@@ -14,7 +14,8 @@ from rhosim.scripts.plots.style import BLUE, GREY, ORANGE, SKY, shades
 
 def halpern_fig1(results: Results) -> Figure:
     """Fig. 1. Sampling error: 25 people over 100 more from a population with ρ = 0.3, with 95% bands."""
-    canvas, (x, y) = Canvas(), draw_pairs(np.random.default_rng(6), 0.3, 125)
+    canvas = Canvas()
+    x, y = draw_pairs(np.random.default_rng(6), 0.3, 125)
     _fit(canvas.axes[0, 0], x, y, SKY, "all 125")
     _fit(canvas.axes[0, 0], x[:25], y[:25], BLUE, "the first 25")
     return canvas.finish("A small sample leaves the correlation in doubt", "Behavioural measure", "Neural measure")
@@ -22,7 +23,8 @@ def halpern_fig1(results: Results) -> Figure:
 
 def halpern_fig2(results: Results) -> Figure:
     """Fig. 2. Estimation error: a noisy estimate of the predictor weakens the fit."""
-    canvas, rng = Canvas(), np.random.default_rng(2)
+    canvas = Canvas()
+    rng = np.random.default_rng(2)
     x, y = draw_pairs(rng, 0.7, 100)
     _fit(canvas.axes[0, 0], x, y, BLUE, "true predictor")
     _fit(canvas.axes[0, 0], x + rng.standard_normal(100), y, ORANGE, "estimated predictor")
@@ -33,7 +35,8 @@ def halpern_fig2(results: Results) -> Figure:
 
 def halpern_fig3(results: Results) -> Figure:
     """Fig. 3. Eq. 11: Anderson's estimate rises and falls with the variance that the extra people show."""
-    canvas, logs = Canvas(size=(5.0, 3.6)), np.linspace(-5, 5, 101)
+    canvas = Canvas(size=(5.0, 3.6))
+    logs = np.linspace(-5, 5, 101)
     axes = canvas.axes[0, 0]
     for r, colour in zip(np.arange(10) / 10, shades(10), strict=True):
         axes.plot(logs, [rescaled(r, ratio) for ratio in np.exp(logs)], color=colour, label=f"r = {r:g}")
@@ -46,7 +49,8 @@ def halpern_fig3(results: Results) -> Figure:
 def _fit(axes: Axes, x: Floats, y: Floats, colour: str, name: str) -> None:
     from scipy.special import stdtrit
 
-    line, along = np.polynomial.Polynomial.fit(x, y, 1), np.linspace(x.min(), x.max(), 50)
+    line = np.polynomial.Polynomial.fit(x, y, 1)
+    along = np.linspace(x.min(), x.max(), 50)
     variance = np.sum((y - line(x)) ** 2) / (len(x) - 2) * (1 + (along - x.mean()) ** 2 / x.var()) / len(x)
     margin = stdtrit(len(x) - 2, 0.975) * np.sqrt(variance)
     axes.plot(x, y, "o", color=colour, label=f"{name}, r = {np.corrcoef(x, y)[0, 1]:.2f}")

@@ -29,12 +29,10 @@ def change_figure(results: Results, labels: list[str], title: str, rows: str = "
             axes.text(0.5, 0.5, "needs more\nreplicates", transform=axes.transAxes, ha="center", va="center")
         elif len(labels) > 1:
             curves(axes, part, frame, "n_x", "change")
+        elif part["change"].sum() < 0:
+            curve(axes, part["n_x"], part["change"], part["change_mcse"], color=BLUE, label="helps")
         else:
-            helps = part["change"].sum() < 0
-            style = (
-                {"color": BLUE, "label": "helps"} if helps else {"color": RED, "marker": "s", "label": "does not help"}
-            )
-            curve(axes, part["n_x"], part["change"], part["change_mcse"], **style)
+            curve(axes, part["n_x"], part["change"], part["change_mcse"], color=RED, marker="s", label="does not help")
         scale_x(axes, every, "n_x")
         reference(axes, 0, -1)
     return grid.finish(title, N_X, "Change in RMSE (−1 is the gain from one more pair)")

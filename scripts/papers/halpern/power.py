@@ -20,13 +20,15 @@ _AS_PRINTED = "For comparison only, as the authors' script computes it (t times 
 def halpern_fig7(results: Results) -> Figure:
     """Fig. 7. The recovery of the scanned people's traits as others are added (left), and the paired gain (right)."""
     need(results, "n_xy", "n_x")
-    label, canvas = label_of(results, "hierarchical"), Canvas(1, 2)
-    means, gains = rows_of(results.summary, label), rows_of(contrasts_against(results, "scanned_only"), label)
+    label = label_of(results, "hierarchical")
+    canvas = Canvas(1, 2)
+    means = rows_of(results.summary, label)
+    gains = rows_of(contrasts_against(results, "scanned_only"), label)
     curves(canvas.axes[0, 0], means, means, "n_x", "mean", "n_xy")
     curves(canvas.axes[0, 1], gains, gains, "n_x", "mean_diff", "n_xy")
     canvas.axes[0, 0].set_title("Correlation of estimated with true traits")
     canvas.axes[0, 1].set_title("Gain over using the scanned people alone")
-    canvas.gaps[0] = 0.8
+    canvas.column_gap = 0.8
     return canvas.finish("Recovery of traits by the hierarchical model", N_X)
 
 
@@ -52,11 +54,14 @@ def halpern_fig9_as_printed(results: Results) -> Figure:
 
 def _power(results: Results, power: Power, title: str) -> Figure:
     need(results, *_COLUMNS)
-    frame, fits = nearest_to(rows_of(results.summary, label_of(results, "t_test")), icc=0.397), np.linspace(0, 1, 41)
-    grid, sizes = Panels(frame, ["trials"], ["cnr"], sharey=True), levels(frame, ["n_xy"])
+    frame = nearest_to(rows_of(results.summary, label_of(results, "t_test")), icc=0.397)
+    fits = np.linspace(0, 1, 41)
+    grid = Panels(frame, ["trials"], ["cnr"], sharey=True)
+    sizes = levels(frame, ["n_xy"])
     for axes, cells in grid:
         for size, part in split(cells, ["n_xy"]):
-            (_, *design), colour = part.select(_COLUMNS).row(0), shades(len(sizes))[sizes.index(size)]
+            _, *design = part.select(_COLUMNS).row(0)
+            colour = shades(len(sizes))[sizes.index(size)]
             powers = [power(expected_t(fit, *design), size[0], results.spec["level"]) for fit in fits]
             axes.plot(fits, powers, color=colour, label=setting_of(["n_xy"], size))
             axes.plot(part["fit"], part["rejection"], "o", color=colour)
@@ -68,7 +73,8 @@ def _gain(results: Results, power: Power, cnr: float, title: str) -> Figure:
     frame = nearest_to(results.summary, icc=0.397, cnr=cnr).filter(pl.col("n_xy") <= 50)
     if frame.is_empty():
         raise Skip("it needs a cell with n_xy of 50 or less")
-    grid, fits = Panels(frame, columns=["trials"], sharey=True, size=(2.2, 2.4)), np.linspace(0.05, 0.99, 60)
+    grid = Panels(frame, columns=["trials"], sharey=True, size=(2.2, 2.4))
+    fits = np.linspace(0.05, 0.99, 60)
     sizes = levels(frame, ["n_xy"])
     for axes, cells in grid:
         for size, part in split(cells, ["n_xy"]):
