@@ -110,7 +110,7 @@ class Runner:
     def _is_worth_workers(self, seconds_so_far: float, share_done: float) -> bool:
         # Workers that are left from an earlier study have only this one's kernels to load.
         cost = SECONDS_WORTH_WORKERS / 4 if workers_are_running() else SECONDS_WORTH_WORKERS
-        if seconds_so_far < cost / 8:  # the first tasks are tiny, and so overstate the time that the rest will take
+        if seconds_so_far < cost / 4:  # the first tasks are tiny, and so overstate the time that the rest will take
             return False
         seconds_alone = seconds_so_far / share_done
         return seconds_alone - seconds_alone / self._pool.workers > cost
