@@ -92,7 +92,10 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         rtsys.initialize(context)
         if _HASHING_SYMBOL in content:
             context.refresh()
-        stored_signature, compiled = pickle.loads(content)
+        try:
+            stored_signature, compiled = pickle.loads(content)
+        except (ImportError, AttributeError):  # it names a user's class, which this process lacks
+            return None
         return compiler.CompileResult._rebuild(context, *compiled) if stored_signature == signature else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:

@@ -6,6 +6,7 @@ import sys
 import threading
 import time
 import weakref
+from collections.abc import Iterator
 from typing import Any
 
 from numba.core import event
@@ -19,6 +20,7 @@ class CompilingNotice(event.Listener):  # type: ignore[misc]
 
     def __init__(self) -> None:
         self.functions: weakref.WeakSet[Any] = weakref.WeakSet()  # what else a program compiles is not our business
+        self.speaks_for_the_run = False  # workers are silent, but for the one that tries a user's steps
         self._is_given = False
         self._seconds = 0.0
         self._depth = 0  # callees are compiled in the midst of their callers
@@ -29,8 +31,11 @@ class CompilingNotice(event.Listener):  # type: ignore[misc]
         if compiling.data["dispatcher"] not in self.functions:
             return
         self._depth += 1
-        is_worker = multiprocessing.parent_process() is not None
-        if self._depth == 1 and not self._is_given and not is_worker:
+        if (
+            self._depth == 1
+            and not self._is_given
+            and (self.speaks_for_the_run or not multiprocessing.parent_process())
+        ):
             self._started = time.monotonic()
             self._timer = threading.Timer(QUIET_SECONDS - self._seconds, self._give)
             self._timer.daemon = True
@@ -59,3 +64,12 @@ event.register("numba:compile", _LISTENER)
 
 def announce_compiling(function: Any) -> None:
     _LISTENER.functions.add(function)
+
+
+@contextlib.contextmanager
+def speaking_for_the_run() -> Iterator[None]:
+    _LISTENER.speaks_for_the_run = True
+    try:
+        yield
+    finally:
+        _LISTENER.speaks_for_the_run = False

@@ -12,7 +12,13 @@ from rhosim.estimators.imports import imported_names
 TOPS = ("api", "analysis", "engine", "estimators", "experiments", "scripts")
 MAY_IMPORT = {
     "estimators": (),
-    "engine": ("estimators.jit", "estimators.kernel_cache", "estimators.imports", "estimators.status"),
+    "engine": (
+        "estimators.jit",
+        "estimators.kernel_cache",
+        "estimators.imports",
+        "estimators.notice",
+        "estimators.status",
+    ),
     "experiments": ("engine", "estimators"),
     "scripts": ("engine", "estimators", "experiments"),
     "analysis": ("engine", "estimators", "experiments"),
@@ -22,7 +28,7 @@ PRIVATE = {  # the one place for each private interface, whose library has an up
     "numba.core.caching": "estimators.kernel_cache",
     "numba.core.lowering": "engine.steps.forms.compiled.internals",
     "numba.core.cgutils": "engine.steps.forms.compiled.internals",
-    "ctypes": "engine.steps.streams",
+    "ctypes": "engine.steps.draws.streams",
     "numba.core.runtime": "estimators.kernel_cache",
     "numba.np": "estimators.numerics.likelihoods",
     "joblib._dask": None,

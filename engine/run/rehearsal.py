@@ -15,6 +15,7 @@ from rhosim.engine.spec.trying import MOST_TRIES, Problem, TrialCell, try_model
 from rhosim.engine.steps.cell import CellSteps, Key
 from rhosim.engine.steps.columns import members_of
 from rhosim.engine.steps.outcomes import Outcome
+from rhosim.estimators.notice import speaking_for_the_run
 
 if TYPE_CHECKING:
     from rhosim.engine.spec.study import Study
@@ -51,6 +52,7 @@ def accept(study: "Study", rehearsal: Rehearsal) -> None:
     study.input_files.meet_in_rehearsal(rehearsal.opened)
 
 
+@speaking_for_the_run()
 def rehearse(site: Site, request: bytes) -> Rehearsal:
     """Each step is called about ten times: in the first cell that it can run in, and in the last."""
     program, (cells, places) = site.program, pickle.loads(request)

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
 from rhosim.engine.steps.columns import Column
+from rhosim.engine.steps.draws.streams import Draws, ReplicateStream
 from rhosim.engine.steps.outputs import Output
-from rhosim.engine.steps.streams import Draws, ReplicateStream
 from rhosim.estimators.jit import Integers
 
 StepFunction = Callable[..., Any]

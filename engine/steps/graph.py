@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from rhosim.engine.steps.arguments import as_annotated, with_paths
 from rhosim.engine.steps.definitions import Arguments, Parameters, Step
-from rhosim.engine.steps.streams import ReplicateStream
+from rhosim.engine.steps.draws.streams import ReplicateStream
 from rhosim.engine.steps.supply import Origin, Supply
 
 

@@ -10,8 +10,8 @@ import numpy as np
 from rhosim.engine.hashing import canonical
 from rhosim.engine.steps.arguments import with_paths
 from rhosim.engine.steps.definitions import Model, Parameters, Step, named_arguments
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.graph import Graph
-from rhosim.engine.steps.streams import Draws
 from rhosim.engine.steps.supply import Supply
 from rhosim.engine.steps.window import Window
 

@@ -6,10 +6,10 @@ import numpy as np
 
 from rhosim.engine.steps.columns import Column, Listed
 from rhosim.engine.steps.definitions import Call
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.guards import contained
 from rhosim.engine.steps.graph import Node
 from rhosim.engine.steps.outputs import Output, without
-from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.jit import Integers
 
 

@@ -64,5 +64,5 @@ def with_interval(terms: CensoredTerms, fit: Fit, penalty: float, critical: floa
     elif interval == "wald":
         low, high = fit.estimate - critical * se, fit.estimate + critical * se
     elif interval == "fisher":
-        low, high = z_interval(fit.estimate, critical * fit.se_z)  # type: ignore[assignment]
+        low, high = z_interval(fit.estimate, critical * fit.se_z)
     return Estimate(fit.estimate, se, low, high, NOT_GIVEN, _STATUSES[fit.status])

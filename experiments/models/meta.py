@@ -7,9 +7,9 @@ import numpy as np
 from annotated_types import Ge, Gt, Le, Lt
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
-from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.jit import Floats
 from rhosim.experiments.models.normal_samples import standard_scatter
 from rhosim.experiments.models.parameters import MOST_PEOPLE

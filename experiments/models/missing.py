@@ -8,10 +8,10 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import CHEAP_BLOCK, Model
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
-from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.correlation import total
 from rhosim.estimators.jit import Floats
 from rhosim.experiments.models.normal_samples import centred_rows, correlated, standard_scatter

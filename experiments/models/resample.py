@@ -9,9 +9,9 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
-from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.correlation import pair_moments
 from rhosim.estimators.jit import Floats, Numbers, jit
 from rhosim.estimators.missing import growth_of

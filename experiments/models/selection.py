@@ -9,10 +9,10 @@ import numpy as np
 from annotated_types import Ge, Gt, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
-from rhosim.engine.steps.streams import Draws
 from rhosim.estimators import validity
 from rhosim.estimators.jit import Floats, Numbers
 from rhosim.estimators.meta import hunter_schmidt

@@ -8,10 +8,10 @@ import numpy as np
 from annotated_types import Ge, Le
 
 from rhosim.engine.steps.definitions import Model
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
-from rhosim.engine.steps.streams import Draws
 from rhosim.estimators.correlation import mean, scatter
 from rhosim.estimators.jit import Floats, Integers
 from rhosim.estimators.trials.data import (

@@ -6,7 +6,7 @@ import pytest
 from helpers import assert_within_mcse, data_file, reference
 from scipy import optimize, special, stats
 
-from rhosim.engine.steps.streams import Draws
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.estimators.trials import scores as trials_scores
 from rhosim.estimators.trials.data import people_of
 from rhosim.experiments.methods import trials

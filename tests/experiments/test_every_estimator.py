@@ -110,3 +110,24 @@ def test_meta_analysis_is_a_model_that_a_spec_can_name(run):
     replayed = rhosim.replay(spec, "tau=0.2", 3)
     on_its_rows = rhosim.estimate.meta(replayed.data["study_r"], replayed.data["study_n"])
     assert [row["estimate"] for row in on_its_rows] == pytest.approx(replayed.estimates["estimate"].to_list())
+
+
+CELLS = {
+    "missing": {"rho": 0.5, "n_xy": 20, "n_x": 30},
+    "censored": {"rho": -0.6, "n": 40, "left_x": 0.4, "right_y": 0.3},
+    "trials": {"rho": 0.5, "subjects": 30, "trials": 20},
+    "trait_recovery": {"n_xy": 20, "n_x": 30},
+    "group_regression": {"fit": 0.5, "cnr": 0.3, "icc": 0.4, "n_xy": 12, "trials": 30},
+    "selection": {"rho": 0.4, "n": 60, "selection_ratio": 0.5, "ryy": 0.8},
+}
+
+
+@pytest.mark.parametrize("model", CELLS)
+def test_a_simulation_gives_what_apply_gives_on_its_rows(model):
+    """Simulations run compiled loops on drawn statistics, and `apply` calls the same functions on reduced rows."""
+    supply = Supply(dict.fromkeys(REGISTRY.models[model].rows), (), REGISTRY.reductions)
+    names = [name for name, step in REGISTRY.estimators.items() if not supply.lacking(step)]
+    replayed = rhosim.replay({"model": model, "design": CELLS[model], "estimators": names}, "", 7)
+    data_set = REGISTRY.data_set(replayed.data)
+    applied = [data_set.apply(REGISTRY.estimators[name].function).estimate for name in names]
+    assert names and applied == pytest.approx(replayed.estimates["estimate"].to_list(), abs=1e-7)

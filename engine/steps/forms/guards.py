@@ -17,9 +17,9 @@ from numba.core.errors import NumbaWarning
 from rhosim.engine.errors import CompileError
 from rhosim.engine.interruptions import stop_unless_statistical
 from rhosim.engine.steps.definitions import Call, Step
+from rhosim.engine.steps.draws.samplers import Seed
+from rhosim.engine.steps.draws.streams import ReplicateStream
 from rhosim.engine.steps.outputs import IN_THE_MODEL, Output, reason_for
-from rhosim.engine.steps.samplers import Seed
-from rhosim.engine.steps.streams import ReplicateStream
 from rhosim.estimators.jit import jit_in_callers
 
 FAILURES = (Exception, SystemExit)

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from rhosim.engine.interruptions import stop_if_interrupted
 from rhosim.engine.steps.definitions import Call, Step, StepFunction
+from rhosim.engine.steps.draws.streams import ReplicateStream
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.gathering import gather_stacked
 from rhosim.engine.steps.outputs import Output
-from rhosim.engine.steps.streams import ReplicateStream
 
 
 class Vectorised:

@@ -104,9 +104,12 @@ def test_one_replicate_has_no_spread_and_no_mcse(run):
     assert row["sd"] is row["bias_mcse"] is row["rmse_mcse"] is None
 
 
-@rhosim.model(truth="mu")
-def uniform_sample(rng, mu):
-    return {"x": mu + rng.random(9) - 0.5}
+@rhosim.model(truth="mu", block=2000)
+def uniform_sample(size, mu):
+    """The very samples that rsimsum.csv was computed from."""
+    key = np.array([14761262005728900775, 2996651171738944608], np.uint64)
+    rngs = (np.random.Generator(np.random.Philox(key=key, counter=[0, 0, i, 0])) for i in range(size))
+    return {"x": mu + np.array([rng.random(9) for rng in rngs]) - 0.5}
 
 
 @rhosim.estimator

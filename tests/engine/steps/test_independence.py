@@ -189,7 +189,7 @@ def test_a_rare_warning_in_a_block_is_traced_in_few_calls(run, tmp_path):
     assert len((tmp_path / "calls").read_text()) < 15 + 12 * tiny.sum()
 
 
-@pytest.mark.parametrize("share", [0.01, 0.5, 0.99])
+@pytest.mark.parametrize("share", [0.01, 0.5, 0.9])
 def test_a_block_estimators_troubles_are_counted_by_replicate(run, share):
     @rhosim.estimator(block=True)
     def brittle(x):

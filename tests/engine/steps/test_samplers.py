@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from rhosim.engine.hashing import digest
-from rhosim.engine.steps import samplers
-from rhosim.engine.steps.streams import Draws, ReplicateStream
+from rhosim.engine.steps.draws import samplers
+from rhosim.engine.steps.draws.streams import Draws, ReplicateStream
 
 LANES = 64
 NORMAL = None  # in place of a df

@@ -35,7 +35,20 @@ def uniform_estimate(
     return Estimate(_number(estimate), _number(se), _number(ci_low), _number(ci_high), _number(p_value), _text(status))
 
 
-def as_estimate(value: object) -> Estimate:
+@jit_in_callers
+def block_estimate(
+    estimate: object = None,
+    se: object = None,
+    ci_low: object = None,
+    ci_high: object = None,
+    p_value: object = None,
+    status: object = None,
+) -> Estimate:
+    """Stands for `Estimate` in the block form, since Numba cannot fill in a tuple's defaults."""
+    return Estimate(estimate, se, ci_low, ci_high, p_value, status)
+
+
+def as_estimate(value: Estimate | Number) -> Estimate:
     return value if isinstance(value, Estimate) else uniform_estimate(value)
 
 

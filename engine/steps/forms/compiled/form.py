@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from rhosim.engine.errors import CompileError
 from rhosim.engine.interruptions import stop_if_interrupted
 from rhosim.engine.steps.definitions import Call, Step, StepFunction
+from rhosim.engine.steps.draws.streams import ReplicateStream
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.compiled.catching import NotCatchable
 from rhosim.engine.steps.forms.compiled.feeding import Feed, NotFlat, for_numba
@@ -16,7 +17,6 @@ from rhosim.engine.steps.forms.compiled.returns import FunctionText
 from rhosim.engine.steps.forms.per_replicate import PerReplicate, call_each
 from rhosim.engine.steps.forms.vectorised import Vectorised
 from rhosim.engine.steps.outputs import Output
-from rhosim.engine.steps.streams import ReplicateStream
 
 
 @dataclass(frozen=True)

@@ -1,8 +1,6 @@
 """A step's function as Numba compiles it, cached on disk; or a short message about what it cannot compile."""
 
-import linecache
 import random
-import re
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -13,29 +11,18 @@ from rhosim.engine.errors import CompileError
 from rhosim.engine.hashing import digest
 from rhosim.engine.interruptions import stop_unless_statistical
 from rhosim.engine.steps.definitions import Step, StepFunction
+from rhosim.engine.steps.draws.samplers import Seed
 from rhosim.engine.steps.forms.compiled import estimates, returns
+from rhosim.engine.steps.forms.compiled.messages import explained
 from rhosim.engine.steps.forms.compiled.returns import FunctionText, Slot
 from rhosim.engine.steps.forms.compiled.translation import Translation
 from rhosim.engine.steps.forms.guards import global_seeds
 from rhosim.engine.steps.outputs import UNNAMED
-from rhosim.engine.steps.samplers import Seed
 from rhosim.engine.versions import NUMERICAL_LIBRARIES, versions
 from rhosim.estimators.jit import jit
 from rhosim.estimators.kernel_cache import cache_on_disk, module_digest
 
 _LOOPS = "rhosim.engine.steps.forms.compiled.loop"
-_PLACE = re.compile(r'File "([^"]+)", line (\d+)')
-_BOILERPLATE = (
-    "Failed in nopython",
-    "During:",
-    "File ",
-    "There are ",
-    "- Of which",
-    "Overload ",
-    "With argument",
-    "Rejected",
-)
-_LONGEST_CAUSE = 240
 
 
 @jit
@@ -50,7 +37,7 @@ class Kernel:
     """With `slots`, it returns a tuple of their values. `digest` is None if it cannot be cached."""
 
     def __init__(self, step: Step, written: FunctionText | None) -> None:
-        self._step = step
+        self._step, self._written = step, written
         self.slots: tuple[Slot, ...] = ()
         self.draws_globally = False
         self.digest: str | None
@@ -60,7 +47,7 @@ class Kernel:
             self._translate(returns.rewritten(step.function, written, self._makes_estimates))
         else:
             self._function: Any = jit(step.function)
-            self.digest = digest(module_digest(step.function.__module__), module_digest(_LOOPS))
+            self.digest = digest(step.function.__name__, module_digest(step.function.__module__), module_digest(_LOOPS))
 
     def compiled_for(self, arguments: Sequence[object]) -> tuple[StepFunction, Any]:
         """The function, and the type that it returns. Raises CompileError."""
@@ -72,7 +59,7 @@ class Kernel:
             if self.slots and estimates.as_estimate.__name__ in str(error):  # it may build its mapping as it runs
                 self._translate(None)
                 return self.compiled_for(arguments)
-            raise CompileError(self._explained(error, arguments)) from None
+            raise CompileError(explained(error, self._step, self._written)) from None
         return self._function, self._function.overloads[kinds].signature.return_type
 
     def __call__(self, *arguments: object) -> object:
@@ -111,26 +98,6 @@ class Kernel:
         self.digest = found and digest(found, module_digest(_LOOPS), versions(*NUMERICAL_LIBRARIES))
         if self.digest:
             cache_on_disk(self._function, self.digest)
-
-    def _explained(self, error: Exception, arguments: Sequence[object]) -> str:
-        text = re.sub(r"\x1b\[\d*m", "", str(error))
-        code = getattr(self._step.function, "__code__", None)
-        places = [
-            (file, int(line))
-            for file, line in _PLACE.findall(text)
-            if "site-packages" not in file and "rhosim" not in file.split("/")[-2:]
-        ]
-        file, line = places[0] if places else (code.co_filename, code.co_firstlineno) if code else ("", 0)
-        lines = [line.strip().removeprefix(">>> ") for line in text.partition('\nFile "')[0].splitlines()]
-        cause = " ".join([line for line in lines if line and not line.startswith(_BOILERPLATE)][:2])
-        source = linecache.getline(file, line).strip()
-        return "\n".join(
-            [
-                f"{file}:{line}: Numba cannot compile '{self._step.name}': {cause[:_LONGEST_CAUSE]}",
-                *([f"    {source}"] if source else []),
-                "Write it with what the page on plugins lists under Speed, or take away jit=True.",
-            ]
-        )
 
 
 def _as_it_is(value: object) -> object:

@@ -14,6 +14,7 @@ import numpy as np
 
 from rhosim.engine.hashing import digest
 from rhosim.engine.steps.definitions import Call, Step, StepFunction
+from rhosim.engine.steps.draws.streams import position
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.compiled import estimates
 from rhosim.engine.steps.forms.compiled.catching import (
@@ -30,7 +31,6 @@ from rhosim.engine.steps.forms.compiled.internals import attempt, unowned
 from rhosim.engine.steps.forms.compiled.kernel import Kernel, seed_compiled_globals
 from rhosim.engine.steps.forms.compiled.returns import Slot, code_of
 from rhosim.engine.steps.outputs import UNNAMED, Data, Output
-from rhosim.engine.steps.streams import position
 from rhosim.estimators.jit import Integers, compile_function
 from rhosim.estimators.kernel_cache import cache_on_disk
 

@@ -17,6 +17,7 @@ Slot = tuple[str, ...]  # the keys that lead to a value
 class FunctionText(NamedTuple):
     """A function's text, taken when it is marked: a worker could not find a notebook's."""
 
+    file: str
     text: str
     first_line: int
 
@@ -34,7 +35,7 @@ def text_of(function: StepFunction) -> FunctionText | None:
         lines, first_line = inspect.getsourcelines(function.__code__)
     except (OSError, TypeError, AttributeError):
         return None
-    return FunctionText("".join(lines), first_line)
+    return FunctionText(function.__code__.co_filename, "".join(lines), first_line)
 
 
 def rewritten(function: StepFunction, written: FunctionText | None, is_estimator: bool) -> Rewritten | None:
@@ -58,7 +59,7 @@ def rewritten(function: StepFunction, written: FunctionText | None, is_estimator
         position = body.index(statement)
         body[position : position + 1] = [ast.copy_location(one, statement) for one in new]
     optional = frozenset(slot for slot in slots if any(slot not in by_slot for by_slot in found))
-    return Rewritten(code_of(tree, function.__code__.co_filename), slots, optional)
+    return Rewritten(code_of(tree, written.file), slots, optional)
 
 
 def code_of(function: ast.stmt, file: str) -> CodeType:

@@ -14,7 +14,7 @@ from numba.extending import is_jitted
 
 from rhosim.engine.hashing import digest, sha256
 from rhosim.engine.steps.definitions import StepFunction
-from rhosim.engine.steps.forms.compiled.estimates import uniform_estimate
+from rhosim.engine.steps.forms.compiled.estimates import block_estimate, uniform_estimate
 from rhosim.engine.steps.forms.compiled.internals import ReleasingCompiler
 from rhosim.engine.steps.forms.compiled.special import make_compilable
 from rhosim.engine.steps.forms.guards import GENERATORS
@@ -72,7 +72,7 @@ class Translation:
 
     def _value(self, value: Any, attributes: set[str]) -> object:
         if value is Estimate:
-            return uniform_estimate if self._has_uniform_estimates else value
+            return uniform_estimate if self._has_uniform_estimates else block_estimate
         if isinstance(value, ModuleType):
             return self._module(value, attributes)
         if is_jitted(value) and not value.__module__.startswith("rhosim."):

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from rhosim.engine.hashing import digest
-from rhosim.engine.steps.samplers import Seed, fill_chi_squares, fill_normals
+from rhosim.engine.steps.draws.samplers import Seed, fill_chi_squares, fill_normals
 from rhosim.estimators.jit import Floats, jit, jit_inline
 
 _STATE_WORDS = 5  # of NumPy's SFC64: three random words, a counter, and a spare half of the last draw
