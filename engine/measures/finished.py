@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.engine.measures.parts import BEYOND_ALL_BLOCKS, Parts, changes, concatenate, node_around
+from rhosim.engine.measures.parts import BEYOND_ALL_BLOCKS, Parts, Pile, changes, node_around
 from rhosim.estimators.jit import Flags, Integers
 
 _FEWEST_ROWS_TO_TIDY = 20_000
@@ -37,14 +37,15 @@ class FinishedParts:
 
     def __init__(self, goals: Integers, limit: int, block_size: int) -> None:
         self.goals, self.limit, self.block_size = goals, limit, block_size
-        self._parts = concatenate([])
-        self._new: list[Parts] = []
+        self._parts = Pile().joined()
+        self._new = Pile()
         self._new_rows = 0
 
     def add(self, parts: Parts) -> None:
         whole = (parts.stop % self.block_size == 0) & (parts.stop < self.limit)
-        self._new.append(parts.take(whole | (parts.stop == self.limit)))
-        self._new_rows += len(parts)
+        self._new.add(parts.take(whole | (parts.stop == self.limit)))
+        # A part that is a whole series has nothing to merge with.
+        self._new_rows += int(np.count_nonzero((parts.start > 0) | (parts.stop < self.limit)))
         if self._new_rows > max(_FEWEST_ROWS_TO_TIDY, len(self._parts)):
             self._tidy()
 
@@ -64,14 +65,17 @@ class FinishedParts:
         """One row for each track, over the replicates up to its goal."""
         self._tidy()
         parts = self._parts
-        rows = np.flatnonzero(parts.stop <= self.goals[parts.series])
+        rows = np.lexsort((parts.start, parts.track, parts.series))
+        rows = rows[parts.stop[rows] <= self.goals[parts.series[rows]]]
         return parts.merged(rows, np.zeros_like(rows), self.goals[parts.series[rows]], self.block_size)
 
     def _tidy(self) -> None:
         """Drop each part that lies within another, and merge the rest into the widest nodes that they fill."""
         size = self.block_size
-        parts = self._parts = concatenate([self._parts, *self._new])
-        self._new, self._new_rows = [], 0
+        if self._new:
+            self._new.add(self._parts)
+            self._parts, self._new, self._new_rows = self._new.joined(), Pile(), 0
+        parts = self._parts
         rows = np.lexsort((-parts.stop, parts.start, parts.track, parts.series))
         reach = _running_maximum(parts.stop[rows], changes(parts.series[rows], parts.track[rows]))
         rows = rows[changes(parts.series[rows], parts.track[rows], reach)]

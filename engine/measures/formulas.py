@@ -8,7 +8,7 @@ from collections.abc import Mapping
 import numpy as np
 
 from rhosim.engine.measures import moments
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, Integers
 
 WithError = tuple[Floats, Floats]  # the value and its MCSE
 Influence = Mapping[tuple[int, int], Floats | float]  # the weight of (x - mean x)^i (y - mean y)^j, by (i, j)
@@ -17,16 +17,34 @@ _USUAL_KURTOSIS = 30  # at most
 
 
 class Moments:
-    """Accumulators of some x and y, one for each row of a table. A row with no replicates is NaN."""
+    """Accumulators of some x and y for each row of a table: `states[rows]`. A row of -1 has none, and is NaN."""
 
-    def __init__(self, states: Floats) -> None:
-        self.states = states
-        self.count = np.nan_to_num(states[:, moments.COUNT])
-        self.x, self.y = states[:, moments.MEAN_X], states[:, moments.MEAN_Y]
-        self.lowest, self.highest = states[:, moments.LOWEST], states[:, moments.HIGHEST]
+    def __init__(self, states: Floats, rows: Integers) -> None:
+        self._present = np.flatnonzero(rows >= 0)
+        self._states, self._rows, self._length = states, rows[self._present], len(rows)
+        self._moments: dict[int, Floats] = {}
+        self.count = np.nan_to_num(self._slot(moments.COUNT))
+        self.x, self.y = self._slot(moments.MEAN_X), self._slot(moments.MEAN_Y)
+
+    @property
+    def lowest(self) -> Floats:
+        return self._slot(moments.LOWEST)
+
+    @property
+    def highest(self) -> Floats:
+        return self._slot(moments.HIGHEST)
 
     def moment(self, i: int, j: int) -> Floats:
-        return self.states[:, moments.SLOT[i, j]] / self.count if i + j > 1 else np.zeros(len(self.x))
+        if i + j <= 1:
+            return np.zeros(1)
+        if (slot := moments.SLOT[i, j]) not in self._moments:
+            self._moments[slot] = self._slot(slot) / self.count
+        return self._moments[slot]
+
+    def _slot(self, slot: int) -> Floats:
+        values = np.full(self._length, np.nan)
+        values[self._present] = self._states[self._rows, slot]
+        return values
 
     def mcse(self, influence: Influence) -> Floats:
         variance = sum(

@@ -5,7 +5,7 @@ last block of a run may be cut short. So two parts are nested or apart, and any 
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -42,28 +42,43 @@ class Parts:
         """Merge those of `rows`, which are sorted by track and start, that are given the same new range."""
         series, track = self.series[rows], self.track[rows]
         firsts = np.flatnonzero(changes(series, track, start))
+        if len(firsts) == len(self):  # nothing merges or is left out, so the accumulators need not be copied
+            in_place = np.argsort(rows)
+            return Parts(self.series, self.track, start[in_place], stop[in_place], self.states, self.tracks)
         states = moments.fold(self.states, rows, self.start[rows] // block_size, firsts)
         return Parts(series[firsts], track[firsts], start[firsts], stop[firsts], states, self.tracks)
 
 
-def concatenate(batches: Sequence[Parts]) -> Parts:
-    numbers: dict[Track, int] = {}
-    renumbered = [
-        np.array([numbers.setdefault(track, len(numbers)) for track in batch.tracks], dtype=np.int64)[batch.track]
-        for batch in batches
-    ]
+class Pile:
+    """Parts that come in batches. Each column grows in place, so joining them needs no second copy."""
 
-    def chain(arrays: list[Integers]) -> Integers:
-        return np.concatenate([np.empty(0, np.int64), *arrays])
+    def __init__(self) -> None:
+        self._columns = [bytearray() for _ in range(4)]
+        self._states = bytearray()
+        self._numbers: dict[Track, int] = {}
 
-    return Parts(
-        chain([batch.series for batch in batches]),
-        chain(renumbered),
-        chain([batch.start for batch in batches]),
-        chain([batch.stop for batch in batches]),
-        np.concatenate([np.empty((0, moments.WIDTH)), *(batch.states for batch in batches)]),
-        list(numbers),
-    )
+    def __bool__(self) -> bool:
+        return bool(self._states)
+
+    def add(self, parts: Parts) -> None:
+        numbers = np.array([self._numbers.setdefault(track, len(self._numbers)) for track in parts.tracks], np.int64)
+        added = parts.series, numbers[parts.track], parts.start, parts.stop
+        for column, values in zip(self._columns, added, strict=True):
+            column += np.ascontiguousarray(values, np.int64).data
+        self._states += np.ascontiguousarray(parts.states).data
+
+    def joined(self) -> Parts:
+        """Nothing can be added after this."""
+        series, track, start, stop = (np.frombuffer(column, np.int64) for column in self._columns)
+        states = np.frombuffer(self._states).reshape(-1, moments.WIDTH)
+        return Parts(series, track, start, stop, states, list(self._numbers))
+
+
+def concatenate(batches: Iterable[Parts]) -> Parts:
+    pile = Pile()
+    for batch in batches:
+        pile.add(batch)
+    return pile.joined()
 
 
 def changes(*columns: Integers) -> Flags:

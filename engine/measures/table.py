@@ -48,7 +48,7 @@ class Measure:
 
 
 def _truth(totals: Totals) -> Floats:
-    return np.where(totals.errors.count > 0, totals.errors.y, totals.moments(Kind.TRUTH).x)
+    return np.where((errors := totals.errors).count > 0, errors.y, totals.moments(Kind.TRUTH).x)
 
 
 def _nonzero_truths(totals: Totals) -> Floats:
@@ -112,10 +112,10 @@ def _level(level: float) -> float:
 
 
 # Denominators. Those that are not in a table below are not columns.
-_ESTIMATES = Fact("estimates", lambda totals: totals.values.count)
+_ESTIMATES = Fact("estimates", lambda totals: totals.count(Kind.ESTIMATE, Kind.VALUE))
 _COVERABLE = Fact("coverable", _could_be_covered)
 _PAIRS_WITH_TRUTH = Fact("replicates", lambda totals: totals.count(Kind.CONTRAST))
-_WITH_TRUTH = Fact("with_truth", lambda totals: totals.errors.count)
+_WITH_TRUTH = Fact("with_truth", lambda totals: totals.count(Kind.ESTIMATE, Kind.ERROR))
 _NONZERO_TRUTH = Fact("with_nonzero_truth", _nonzero_truths)
 _WITH_SE = Fact("with_se", lambda totals: totals.fits.count)
 _INTERVALS = Fact("intervals", lambda totals: totals.count(Kind.INTERVAL))

@@ -1,7 +1,8 @@
 """From an estimator's outcomes to the accumulators of its tracks."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 
@@ -165,19 +166,25 @@ def _if_any_is_known(truth: Truth) -> Truth:
     return truth if truth is not None and np.isfinite(truth).any() else None
 
 
-def parts_of(tallies: Mapping[int, Tally], done: range, block_size: int) -> Parts:
-    """The tallies of some series as parts. No part reaches across a boundary at which a run to a precision may stop."""
+class Tallied(NamedTuple):
+    series: int
+    tally: Tally
+    done: range
+
+
+def parts_of(tallied: Iterable[Tallied], block_size: int) -> Parts:
+    """No part reaches across a boundary at which a run to a precision may stop."""
     numbers: dict[tuple[str, str, str], int] = {}
-    series, tracks, starts, states = [], [], [], []
-    for number, tally in tallies.items():
+    rows, states = [], []
+    for series, tally, done in tallied:
         for track, entries in tally.tracks.items():
-            series += [number] * len(entries)
-            tracks += [numbers.setdefault(track, len(numbers))] * len(entries)
-            starts += [start for start, _ in entries]
-            states += [state for _, state in entries]
-    start = np.array(starts)
-    labels = [Track(str(kind), estimand, reason) for kind, estimand, reason in numbers]
-    unmerged = Parts(np.array(series), np.array(tracks), start, start, np.array(states), labels)
-    most = np.minimum(highest_bit(start // block_size), longest_blocks(block_size))
-    start, stop = node_around(start, done.start // block_size, done.stop // block_size, most, block_size)
-    return unmerged.merged(np.arange(len(start)), start, np.minimum(stop, done.stop), block_size)
+            track_number = numbers.setdefault(track, len(numbers))
+            for start, state in entries:
+                rows.append((series, track_number, start, done.start, done.stop))
+                states.append(state)
+    series_of, track_of, starts, firsts, ends = np.array(rows).T
+    tracks = [Track(str(kind), estimand, reason) for kind, estimand, reason in numbers]
+    unmerged = Parts(series_of, track_of, starts, starts, np.array(states), tracks)
+    most = np.minimum(highest_bit(starts // block_size), longest_blocks(block_size))
+    node_starts, node_stops = node_around(starts, firsts // block_size, ends // block_size, most, block_size)
+    return unmerged.merged(np.arange(len(rows)), node_starts, np.minimum(node_stops, ends), block_size)

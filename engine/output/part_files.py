@@ -31,6 +31,7 @@ KEPT_COLUMNS = (*KEPT_NUMBERS, "status")
 UNREADABLE = (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError)
 _REPETITIVE_COLUMNS = ("cell", "estimator", "input_files", *Track._fields, "start", "stop")
 _MOST_WAITING_BYTES = 24_000_000
+_COPIES_OF_A_STATE = 6  # that writing makes, with its keys
 _FILES_TO_JOIN, _LARGEST_JOINED_BYTES = 16, 1_000_000_000
 
 
@@ -84,7 +85,7 @@ class PartFiles:
         self._waiting.append(parts)
         self._waiting_kept += kept
         columns = (column for block in kept for column in block.columns if column is not None)
-        self._waiting_bytes += parts.states.nbytes + sum(column.nbytes for column in columns)
+        self._waiting_bytes += _COPIES_OF_A_STATE * parts.states.nbytes + sum(column.nbytes for column in columns)
         if self._waiting_bytes > _MOST_WAITING_BYTES or time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
             self.flush()
 

@@ -26,7 +26,13 @@ class Results:
                 f"the run in {folder} is unfinished; run its spec again, with the same --out, to finish it"
             )
         self.about = manifest
-        self.summary, self.contrasts, self.failures = map(self._table, ("summary", "contrasts", "failures"))
+        # All are read now, before another run can replace them; but a table takes far more memory once it is parsed.
+        self._stored = {name: self._read(name) for name in ("summary", "contrasts", "failures")}
+        self.summary, self.failures = self._table("summary"), self._table("failures")
+
+    @functools.cached_property
+    def contrasts(self) -> pl.DataFrame:
+        return self._table("contrasts")
 
     @property
     def manifest(self) -> dict[str, Any]:
@@ -72,12 +78,23 @@ class Results:
             raise InputError(f"another run has replaced the results in {self.folder}; load them again")
         return pl.scan_parquet([self.folder / name for name in names], glob=False, hive_partitioning=False)
 
-    def _table(self, name: str) -> pl.DataFrame:
-        path = self.folder / f"{name}.parquet"
+    def _read(self, name: str) -> bytes:
         try:
-            return pl.read_parquet(path.read_bytes())
+            return (self.folder / f"{name}.parquet").read_bytes()
+        except OSError:
+            raise self._damaged(name) from None
+
+    def _table(self, name: str) -> pl.DataFrame:
+        try:
+            table = pl.read_parquet(self._stored[name])
         except (OSError, pl.exceptions.PolarsError):
-            raise InputError(f"{path} is missing or damaged; run the spec again to write it from its parts") from None
+            raise self._damaged(name) from None
+        del self._stored[name]
+        return table
+
+    def _damaged(self, name: str) -> InputError:
+        path = self.folder / f"{name}.parquet"
+        return InputError(f"{path} is missing or damaged; run the spec again to write it from its parts")
 
     def __repr__(self) -> str:
         return f"<Results of {self.name} in {self.folder}: {self.about.cells:,} cells>"

@@ -22,7 +22,9 @@ def contrast_table(study: Study, totals: Totals) -> pl.DataFrame:
 
 
 def finite_or_null(name: str, values: Floats) -> pl.Series:
-    return pl.Series(name, np.where(np.isfinite(values), values, np.nan), nan_to_null=True)
+    if not (finite := np.isfinite(values)).any():
+        return pl.Series(name, dtype=pl.Float64).clear(len(values))
+    return pl.Series(name, np.where(finite, values, np.nan), nan_to_null=True)
 
 
 def _table(study: Study, totals: Totals, entries: Iterable[Fact | Measure]) -> pl.DataFrame:

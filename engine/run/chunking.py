@@ -1,8 +1,10 @@
 """Cutting the missing work into tasks that each take a fraction of a second."""
 
+import itertools
 import math
-from collections import defaultdict
 from collections.abc import Iterator
+
+import numpy as np
 
 from rhosim.engine.measures.finished import Gaps
 from rhosim.engine.measures.parts import aligned_blocks
@@ -59,13 +61,22 @@ class Chunker:
     def _stretches(self, gaps: Gaps) -> Iterator[Piece]:
         """Cells of a group that lack the same replicates go together, so that they share their draws."""
         study = self._study
-        columns = study.series.cell(gaps.series), study.series.estimator(gaps.series), gaps.start, gaps.stop
-        wanted: dict[tuple[str, int, int], dict[int, list[int]]] = defaultdict(lambda: defaultdict(list))
-        for cell, estimator, start, stop in zip(*(column.tolist() for column in columns), strict=True):
-            wanted[study.groups[cell], start, stop][cell].append(estimator)
-        for (group, start, stop), estimators in wanted.items():
-            cells = list(estimators)
-            for first in range(0, len(cells), MOST_CELLS_IN_A_PIECE):
-                some = cells[first : first + MOST_CELLS_IN_A_PIECE]
-                work = [CellWork(cell, study.design.set_parameters(cell), tuple(estimators[cell])) for cell in some]
-                yield Piece(group, work, range(start, stop))
+        cells = study.series.cell(gaps.series)
+        firsts: dict[str, int] = {}
+        group = np.array([firsts.setdefault(key, cell) for cell, key in enumerate(study.groups)])[cells]
+        order = np.lexsort((gaps.series, gaps.stop, gaps.start, group))
+        columns = group, gaps.start, gaps.stop, cells, study.series.estimator(gaps.series)
+        # A few thousand rows at a time, since Python's numbers take much more memory than arrays do.
+        some_rows = (
+            np.column_stack([column[some] for column in columns]).tolist()
+            for some in np.array_split(order, 1 + len(order) // 4096)
+        )
+        for (first, start, stop), rows in itertools.groupby(
+            itertools.chain.from_iterable(some_rows), lambda row: row[:3]
+        ):
+            work = [
+                CellWork(cell, study.design.set_parameters(cell), tuple([row[4] for row in of_cell]))
+                for cell, of_cell in itertools.groupby(rows, lambda row: row[3])
+            ]
+            for position in range(0, len(work), MOST_CELLS_IN_A_PIECE):
+                yield Piece(study.groups[first], work[position : position + MOST_CELLS_IN_A_PIECE], range(start, stop))

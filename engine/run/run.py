@@ -25,6 +25,8 @@ from rhosim.engine.run.runner import Progress, Runner
 from rhosim.engine.run.shards import Shard
 from rhosim.engine.spec.study import Study
 
+_ROWS_IN_A_GROUP = 32_768
+
 
 @dataclass
 class Run:
@@ -65,12 +67,13 @@ def run(
                     return Run(None, runner.computed, 0, files.damaged)
                 _write_tables(folder, files, runner)
                 _mark_finished(folder, runner, time.perf_counter() - began)
+                computed, wanted = runner.computed, int(runner.finished.goals.sum(dtype=object))
+                del runner  # its accumulators take as much memory as the tables that are now read
                 finish(folder)
                 results = Results(out)
     except OSError as error:
         raise RunError(f"cannot write to {out}: {error.strerror or error}. Finished parts are kept") from None
-    wanted = int(runner.finished.goals.sum(dtype=object))
-    return Run(results, runner.computed, wanted - runner.computed, files.damaged)
+    return Run(results, computed, wanted - computed, files.damaged)
 
 
 def rehearse_here(study: Study) -> None:
@@ -128,13 +131,18 @@ def _mark_unfinished(folder: Folder, study: Study) -> None:
 
 def _write_tables(folder: Folder, files: PartFiles, runner: Runner) -> None:
     study, totals = runner.study, runner.totals()
+
+    def write(name: str, table: pl.DataFrame) -> None:
+        with folder.writing(f"{name}.parquet") as path, path.open("wb") as file:
+            table.write_parquet(file, row_group_size=_ROWS_IN_A_GROUP)
+
     summary = summary_table(study, totals)
     if study.program.keep_replicates and len(study.series):
         summary = replicates.export(study, files, totals, summary, folder)
-    tables = {"summary": summary, "contrasts": contrast_table(study, totals), "failures": failure_table(study, totals)}
-    for name, table in tables.items():
-        with folder.writing(f"{name}.parquet") as path, path.open("wb") as file:
-            table.write_parquet(file)
+    write("summary", summary)
+    del summary  # with many cells, one table at a time is all that memory should hold
+    write("contrasts", contrast_table(study, totals))
+    write("failures", failure_table(study, totals))
 
 
 def _mark_finished(folder: Folder, runner: Runner, seconds: float) -> None:

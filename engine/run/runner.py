@@ -98,11 +98,11 @@ class Runner:
             pool = self._opening or self._pool
             self._progress(self.computed, self._needed)
             began = time.thread_time()  # CPU time, since a busy machine slows the start of workers just as much
-            before = self.computed
+            before, needed = self.computed, gaps.replicates
             with contextlib.closing(self._results(pool, self._chunker.tasks(gaps, pool.workers))) as results:
                 for result in results:
                     self._accept(result)
-                    share_done = (self.computed - before) / gaps.replicates
+                    share_done = (self.computed - before) / needed
                     if self._opening and self._is_worth_workers(time.thread_time() - began, share_done):
                         self._opening = None
                         break

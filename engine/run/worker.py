@@ -1,14 +1,17 @@
 """What a worker does: run pieces of a study, block by block, and return their parts."""
 
+import functools
 import pickle
 import time
 from collections.abc import Collection, Hashable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+import numpy as np
+
 from rhosim.engine.measures.kept import KeptBlock, keep
 from rhosim.engine.measures.parts import Parts, concatenate, longest_blocks, longest_node_from
-from rhosim.engine.measures.tally import Tally, parts_of
+from rhosim.engine.measures.tally import Tallied, Tally, parts_of
 from rhosim.engine.measures.tracks import SeriesIndex
 from rhosim.engine.plugins.generators import StrayGenerators
 from rhosim.engine.plugins.opened import Opened, nothing_opened
@@ -62,15 +65,16 @@ class TaskResult:
 def run_task(site: Site, request: bytes) -> TaskResult:
     task: Task = pickle.loads(request)
     deadline = time.perf_counter() + LONGEST_TASK
-    result, batches = TaskResult(concatenate([]), nothing_opened()), []
+    result = TaskResult(concatenate([]), nothing_opened())
+    tallied: list[Tallied] = []
     generators = StrayGenerators(site.program, site.bundle)
     with site.running_steps():
         for piece in task.pieces:
-            batches.append(_PieceRun(site.program, piece, result).run(deadline))
+            tallied += _PieceRun(site.program, piece, result).run(deadline)
             if time.perf_counter() > deadline:
                 break
     generators.refuse_if_used(but_for=task.reseeded)
-    result.parts, result.opened = concatenate(batches), site.files_opened()
+    result.parts, result.opened = parts_of(tallied, site.program.block_size), site.files_opened()
     return result
 
 
@@ -100,7 +104,8 @@ class _PieceRun:
             steps = CellSteps(program, graph, work.parameters, work.estimators)
             cell = _CellRun(steps, {self._index.of(work.cell, position): key for position, key in steps.keys.items()})
             self._cells.append(cell)
-            last_user |= dict.fromkeys(steps.needs(), cell)
+            if len(piece.cells) > 1:
+                last_user |= dict.fromkeys(steps.needs(), cell)
             for series, key in cell.keys.items():
                 alike = key, steps.baseline, *steps.truth, *steps.constant_truths.items()
                 if alike not in shared:
@@ -110,7 +115,7 @@ class _PieceRun:
         for key, cell in last_user.items():
             cell.last_needs.append(key)
 
-    def run(self, deadline: float) -> Parts:
+    def run(self, deadline: float) -> list[Tallied]:
         size, wanted = self._program.block_size, self._piece.replicates
         blocks_in_a_span = 1 if self._program.takes_single_blocks else min(LONGEST_SPAN // size, longest_blocks(size))
         most_blocks, done = 1, wanted[:0]
@@ -123,11 +128,13 @@ class _PieceRun:
             in_time = int(len(replicates) / size * SPAN_SECONDS / max(1e-6, time.perf_counter() - began))
             most_blocks = min(in_time, blocks_in_a_span)
             done = wanted[: len(done) + len(replicates)]
-        tallies = {series: self._tally_of[series] for cell in self._cells for series in cell.keys}
-        self._result.replicates += len(done) * len(tallies)
+            if len(done) < len(wanted):
+                _keep_freed_memory()
+        tallied = [Tallied(series, self._tally_of[series], done) for cell in self._cells for series in cell.keys]
+        self._result.replicates += len(done) * len(tallied)
         blocks_of_cells = len(self._cells) * len(done[::size])
         self._result.seconds_per_block[self._piece.group] = (time.perf_counter() - self._began) / blocks_of_cells
-        return parts_of(tallies, done, size)
+        return tallied
 
     def _run_span(self, replicates: range, deadline: float) -> None:
         program, result = self._program, self._result
@@ -149,3 +156,12 @@ class _PieceRun:
                 outcomes.pop(key, None)
             if time.perf_counter() > deadline:
                 del self._cells[position + 1 :]
+
+
+@functools.cache
+def _keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, and faulting it in again triples the cost of a cheap span.
+
+    It keeps up to twice the largest array that it has seen freed, to a limit of 32 MB. This one is never touched.
+    """
+    np.empty(30_000_000, np.uint8)

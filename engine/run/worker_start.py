@@ -1,5 +1,6 @@
 """What a local worker does when it starts. Workers import this module, so it is kept light."""
 
+import gc
 import os
 import signal
 import threading
@@ -11,6 +12,7 @@ import psutil
 def start_worker(coordinator: int, working_folder: os.PathLike[str]) -> None:
     """Leave Ctrl-C to the coordinator, and end with it: joblib's workers would outlive a killed one."""
     os.chdir(working_folder)
+    gc.set_threshold(20_000)  # tasks make many short-lived objects, and few cycles
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_end_with, args=(coordinator,), daemon=True).start()
 

@@ -9,7 +9,7 @@ from rhosim.engine.spec.document import Place
 from rhosim.engine.spec.values import Checker, shown
 from rhosim.engine.steps.definitions import SETTINGS, Arguments, Parameters, Step
 from rhosim.engine.steps.program import Entry, Program
-from rhosim.engine.steps.supply import Origin, Supply, Unsupplied
+from rhosim.engine.steps.supply import Supply, Unsupplied
 
 MOST_ESTIMATORS = 1000
 
@@ -137,8 +137,7 @@ def mismatches(program: Program, places: Places, supplies: Sequence[Supply]) -> 
 
 def _parameters_taken(supply: Supply, estimator: Step, entry: Entry) -> Iterator[str]:
     for step in supply.steps_behind(estimator, entry.options):
-        origins = supply.origins(step, entry.options if step is estimator else ())
-        yield from (name for name, origin in origins.items() if origin is Origin.PARAMETER)
+        yield from supply.wiring(step, entry.options if step is estimator else ()).parameters
 
 
 def _entries(given: object) -> Iterator[tuple[object, object, Place]]:

@@ -69,6 +69,8 @@ class Design:
     def set_parameters(self, cell: int) -> Parameters:
         """Those that the spec sets. A worker takes the others from the model itself."""
         parameters = self.parameters(cell)
+        if not self.defaults:
+            return parameters
         return {name: value for name, value in parameters.items() if value is not self.defaults.get(name, BAD)}
 
     def name(self, cell: int) -> str:

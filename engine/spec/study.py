@@ -85,14 +85,20 @@ class Study:
 
     @functools.cached_property
     def cell_keys(self) -> list[str]:
-        return [digest(group, self.design.parameters(cell)) for cell, group in enumerate(self.groups)]
+        others = sorted(self.program.parameters - set(self._stream_parameters))
+        if not others:
+            return self.groups
+        cells = map(self.design.parameters, range(len(self.design)))
+        return [
+            digest(group, {name: cell[name] for name in others}) for group, cell in zip(self.groups, cells, strict=True)
+        ]
 
     @functools.cached_property
     def estimator_keys(self) -> list[str]:
         """With a cell's key, a range and the input files, all that could change a part. Labels are not in it."""
         program, seen = self.program, collections.Counter[str]()
         baseline = None if program.baseline is None else self._identity(program.estimators[program.baseline])
-        model = [program.model.name, *map(self._code, program.model.steps), program.block_size]
+        model = [program.model.name, *map(self._code, program.model.steps), program.block_size, self.design.defaults]
         shared = digest(code_digest(), model, program.level, program.null_value, baseline)
         keys = []
         for entry in program.estimators:

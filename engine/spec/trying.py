@@ -15,7 +15,7 @@ from rhosim.engine.steps.outcomes import Outcome
 from rhosim.engine.steps.outputs import users_traceback
 from rhosim.engine.steps.program import Program
 from rhosim.engine.steps.supply import Supply
-from rhosim.engine.steps.window import Window, block_window
+from rhosim.engine.steps.window import Window, window_from
 
 MOST_TRIES = 200
 _TRIES_OF_A_CELL = 5  # before a name that it has not returned is taken to be missing
@@ -45,7 +45,7 @@ def try_model(program: Program, places: Places, cells: Sequence[TrialCell]) -> T
     for attempt, cell in enumerate(itertools.islice(itertools.cycle(cells), MOST_TRIES)):
         steps = CellSteps(model_alone, program.graph(cell.group), cell.parameters, ())
         assert steps.model
-        block = block_window(cell.group, attempt // len(cells), program.block_size)
+        block = window_from(cell.group, attempt // len(cells), program.block_size, program.block_size)
         window = block.narrowed(block.replicates[0], block.replicates[0] + 1)
         drawn = window.output(steps.model)
         first_error = first_error or drawn.first_error
@@ -67,7 +67,8 @@ def _problem_with_shapes(program: Program, model: Node, cell: TrialCell) -> str:
     """An array may be as long as a block by chance, so a block model is tried with another `size`."""
     if "size" not in model.step.supplied:
         return ""
-    error = block_window(cell.group, 0, 2 * program.block_size).output(model).first_error
+    size = 2 * program.block_size
+    error = window_from(cell.group, 0, size, size).output(model).first_error
     return f"'{program.model.name}': {error}" if isinstance(error, ShapeError) else ""
 
 

@@ -14,7 +14,7 @@ from rhosim.engine.steps.graph import Graph, Node
 from rhosim.engine.steps.outcomes import BOUNDARY, OK, outcome_of
 from rhosim.engine.steps.outputs import UNNAMED, Data, Estimate, Output
 from rhosim.engine.steps.supply import Supply
-from rhosim.engine.steps.window import block_window
+from rhosim.engine.steps.window import window_from
 
 _GIVEN = Step("data", lambda: None, PER_REPLICATE)
 
@@ -30,7 +30,7 @@ class DataSet:
             dict.fromkeys(data, _GIVEN), (), {name: _called_from_python(step) for name, step in reductions.items()}
         )
         self._graph = Graph("", {"level": level, "null_value": 0.0}, {}, {})
-        self._window = block_window("", 0, 1)
+        self._window = window_from("", 0, 1, 1)
         columns = {name: Listed([value]) for name, value in data.items()}
         self._window.outputs[self._graph.data(_GIVEN, self._supply, {})] = Output([Data(np.arange(1), columns)])
 

@@ -50,7 +50,7 @@ class CellSteps:
         keys = [*self.truth, *self._entries]
         if self.model:
             return [*keys, self.model]
-        return [node for key in keys if isinstance(key, Node) for node in key.lineage]
+        return [node for key in keys if isinstance(key, Node) for node in key.lineage()]
 
     def run(self, block: Window, replicates: range, outcomes: dict[Key, Outcome]) -> Truths:
         """Add the outcomes that are not there yet, and return the true values. `block` holds the `replicates`."""
@@ -105,7 +105,7 @@ class CellSteps:
 
     def _truth_node(self, estimand: str, source: str, supply: Supply) -> Node:
         parent = self._graph.quantity(source, supply, self._cell)
-        node = Node(_TRUTH, {"estimand": estimand}, {"truth": (parent, source)}, parent.stream)
+        node = Node(_TRUTH, {"estimand": estimand}, {source: parent}, parent.stream)
         return self._graph.interned((estimand, parent), node)
 
     def _run_on_users_model(self, model: Node, block: Window, replicates: range, outputs: dict[Key, Output]) -> None:
@@ -180,7 +180,7 @@ class _Truth(Vectorised):
     """Reads true values that a model has drawn as if they were estimates, so that they are put together alike."""
 
     def run(self, call: Call) -> Output:
-        column, estimand, count = call.columns["truth"], call.constants["estimand"], len(call.replicates)
+        (column,), estimand, count = call.columns.values(), call.constants["estimand"], len(call.replicates)
         output = Output()
         if isinstance(column, Listed):
             named = [truth if isinstance(truth, Mapping) else {estimand: truth} for truth in column.items]

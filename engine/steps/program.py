@@ -5,15 +5,12 @@ import json
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass, field
 
-import numpy as np
-
 from rhosim.engine.hashing import canonical
 from rhosim.engine.steps.arguments import with_paths
 from rhosim.engine.steps.definitions import Model, Parameters, Step, named_arguments
-from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.graph import Graph
 from rhosim.engine.steps.supply import Supply
-from rhosim.engine.steps.window import Window
+from rhosim.engine.steps.window import Window, window_from
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,7 +86,7 @@ class Program:
         size = self.block_size
         block = replicates.start // size
         count = size if self.takes_single_blocks else replicates.stop - block * size
-        return Window(Draws(group, block, count, size), np.arange(block * size, block * size + count))
+        return window_from(group, block, size, count)
 
     def graph(self, group: str) -> Graph:
         return Graph(group, {"level": self.level, "null_value": self.null_value}, self.model.arguments, self.files)

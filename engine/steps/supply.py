@@ -1,19 +1,19 @@
 """What supplies each argument of a step: an option, the data, a parameter, a reduction, a setting or its default."""
 
-import enum
 from collections.abc import Collection, Mapping, Sequence
+from typing import NamedTuple
 
-from rhosim.engine.steps.definitions import SETTINGS, Step
+from rhosim.engine.steps.definitions import SETTINGS, Parameters, Step
 
 
-class Origin(enum.Enum):
-    OPTION = enum.auto()
-    DATA = enum.auto()
-    PARAMETER = enum.auto()
-    REDUCTION = enum.auto()
-    SETTING = enum.auto()
-    DEFAULT = enum.auto()
-    LACKING = enum.auto()
+class Wiring(NamedTuple):
+    """A step's arguments by what supplies them, less its options. `givers` give data, or reduce data."""
+
+    parameters: list[str]
+    givers: dict[str, Step]
+    settings: list[str]
+    defaults: Parameters
+    lacking: list[str]
 
 
 class Unsupplied(ValueError):
@@ -29,23 +29,19 @@ class Supply:
 
     def __init__(self, data: Mapping[str, Step], parameters: Collection[str], reductions: Mapping[str, Step]) -> None:
         self.data, self.parameters, self.reductions = data, parameters, reductions
-        self._origins: dict[tuple[Step, tuple[str, ...]], dict[str, Origin]] = {}
+        self._wirings: dict[tuple[object, ...], Wiring] = {}
 
-    def origins(self, step: Step, options: Collection[str] = ()) -> dict[str, Origin]:
-        key = step, tuple(options)
-        if key not in self._origins:
-            has_size = "size" in options or "size" in self.parameters or "size" in self.data
-            wanted = [name for name in step.arguments if name not in step.supplied or (name == "size" and has_size)]
-            self._origins[key] = {name: self._origin(step, name, options) for name in wanted}
-        return self._origins[key]
+    def wiring(self, step: Step, options: Collection[str] = ()) -> Wiring:
+        if (wiring := self._wirings.get(key := (step, *options))) is None:
+            wiring = self._wirings[key] = self._wired(step, options)
+        return wiring
 
     def lacking(self, step: Step, options: Collection[str] = ()) -> list[str]:
         """For one of our steps these are rows, not the statistics that it would reduce them to."""
         names: list[str] = []
-        for name, origin in self.origins(step, options).items():
-            if origin is Origin.LACKING:
-                is_statistic = name in self.reductions and not step.is_users
-                names += self.lacking(self.reductions[name]) if is_statistic else [name]
+        for name in self.wiring(step, options).lacking:
+            is_statistic = name in self.reductions and not step.is_users
+            names += self.lacking(self.reductions[name]) if is_statistic else [name]
         return list(dict.fromkeys(names))
 
     def choose(self, candidates: Sequence[Step], options: Collection[str] = ()) -> Step:
@@ -62,26 +58,27 @@ class Supply:
 
     def steps_behind(self, step: Step, options: Collection[str] = ()) -> list[Step]:
         """The step, and all that it takes to feed it."""
-        steps = [step]
-        for name, origin in self.origins(step, options).items():
-            if origin in (Origin.DATA, Origin.REDUCTION):
-                steps += self.steps_behind(self.giver(name))
-        return list(dict.fromkeys(steps))
+        givers = self.wiring(step, options).givers.values()
+        return list(dict.fromkeys([step, *(behind for giver in givers for behind in self.steps_behind(giver))]))
 
     def giver(self, quantity: str) -> Step:
         return self.data.get(quantity) or self.reductions[quantity]
 
-    def _origin(self, step: Step, name: str, options: Collection[str]) -> Origin:
+    def _wired(self, step: Step, options: Collection[str]) -> Wiring:
+        wiring = Wiring([], {}, [], {}, [])
         is_of_the_model = step in self.data.values() or (step.is_users and not step.is_estimator)
-        if name in options:
-            return Origin.OPTION
-        if name in self.parameters and (is_of_the_model or name not in self.data):
-            return Origin.PARAMETER
-        if name in self.data:
-            return Origin.DATA
-        if name in self.reductions and not self.lacking(self.reductions[name]):
-            return Origin.REDUCTION
-        if name in SETTINGS:
-            return Origin.SETTING
-        argument = step.arguments[name]
-        return Origin.LACKING if argument.default is argument.empty else Origin.DEFAULT
+        for name, argument in step.arguments.items():
+            is_overridden = name == "size" and (name in self.parameters or name in self.data)
+            if name in options or (name in step.supplied and not is_overridden):
+                continue
+            if name in self.parameters and (is_of_the_model or name not in self.data):
+                wiring.parameters.append(name)
+            elif name in self.data or (name in self.reductions and not self.lacking(self.reductions[name])):
+                wiring.givers[name] = self.giver(name)
+            elif name in SETTINGS:
+                wiring.settings.append(name)
+            elif argument.default is argument.empty:
+                wiring.lacking.append(name)
+            else:
+                wiring.defaults[name] = argument.default
+        return wiring

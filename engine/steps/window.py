@@ -12,6 +12,8 @@ from rhosim.engine.steps.graph import Node
 from rhosim.engine.steps.outputs import Output, without
 from rhosim.estimators.jit import Integers
 
+_COUNTING = np.arange(2**16)
+
 
 class Window:
     """Runs each node at most once. A narrowed window takes what the wider one has, and what must be drawn whole."""
@@ -36,13 +38,14 @@ class Window:
         return self._cuts[replicates]
 
     def output(self, node: Node) -> Output:
-        if node not in self.outputs:
+        if (output := self.outputs.get(node)) is None:
             if self._wider and (node.step.draws_whole_blocks or self._wider._has(node)):
                 start, stop = int(self.replicates[0]), int(self.replicates[-1]) + 1
-                self.outputs[node] = self._wider.output(node).between(start, stop)
+                output = self._wider.output(node).between(start, stop)
             else:
-                self.outputs[node] = self._run(node)
-        return self.outputs[node]
+                output = self._run(node)
+            self.outputs[node] = output
+        return output
 
     def forget(self, nodes: Iterable[Hashable]) -> None:
         for node in nodes:
@@ -59,28 +62,32 @@ class Window:
 
     def _run(self, node: Node) -> Output:
         """A replicate that has failed in an earlier step fails here too, and the step is not called for it."""
-        inherited = Output()
+        replicates, troubled = self.replicates, []
         for parent in node.parents:
             earlier = self.output(parent)
             if earlier.errors or earlier.warnings:
-                inherited.inherit_troubles(earlier)
-        replicates = without(self.replicates, inherited.errors)
-        if not len(replicates):
-            return inherited
-        columns = {name: _column(self.outputs[parent], of, replicates) for name, (parent, of) in node.inputs.items()}
-        call = Call(node.step, replicates, columns, node.constants, node.stream, self.draws)
-        if node.step.is_users:
-            with contained():
-                output = node.step.form.run(call)
-        else:
-            output = node.step.form.run(call)
-        if inherited.errors or inherited.warnings:
-            output.inherit_troubles(inherited)
+                troubled.append(earlier)
+                replicates = without(replicates, earlier.errors)
+        output = self._call(node, replicates) if len(replicates) else Output()
+        for earlier in troubled:
+            output.inherit_troubles(earlier)
         return output
 
+    def _call(self, node: Node, replicates: Integers) -> Output:
+        columns = {name: _column(self.outputs[parent], name, replicates) for name, parent in node.inputs.items()}
+        call = Call(node.step, replicates, columns, node.constants, node.stream, self.draws)
+        if not node.step.is_users:
+            return node.step.form.run(call)
+        with contained():
+            return node.step.form.run(call)
 
-def block_window(group: str, block: int, size: int) -> Window:
-    return Window(Draws(group, block, size), np.arange(block * size, (block + 1) * size))
+
+def window_from(group: str, block: int, block_size: int, count: int) -> Window:
+    """One on `count` replicates from the start of a block."""
+    start = block * block_size
+    # Adding to a table is several times as fast as counting.
+    replicates = _COUNTING[:count] + start if count <= len(_COUNTING) else np.arange(start, start + count)
+    return Window(Draws(group, block, count, block_size), replicates)
 
 
 def _column(output: Output, quantity: str, replicates: Integers) -> Column:

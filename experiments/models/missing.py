@@ -42,7 +42,9 @@ def draw_pairs(draws: Draws, rho: float, n_xy: int) -> tuple[float, Floats, Floa
 
 @gives(MODEL, "extra_count", "x_growth", form=VECTORISED)
 def draw_extra(draws: Draws, n_xy: int, n_x: int) -> tuple[float, Floats]:
-    return float(n_x), 1 + draws.chi_square("extra", n_x) / draws.chi_square("sxx", n_xy - 1)
+    growth = draws.chi_square("extra", n_x) / draws.chi_square("sxx", n_xy - 1)
+    growth += 1
+    return float(n_x), growth
 
 
 @gives(MODEL, "next_dx", "next_dy", form=VECTORISED)

@@ -54,13 +54,16 @@ KINDS = {
 }
 
 
+def supply_of(names):
+    any_step = REGISTRY.models["missing"].drawn["x"]
+    return Supply(dict.fromkeys(names, any_step), (), REGISTRY.reductions)
+
+
 @pytest.fixture(params=REGISTRY.estimators)
 def case(request):
     """The estimator as a function of changes to its data; and those data, their sign flip and their units."""
     step = REGISTRY.estimators[request.param]
-    fitting = [
-        kind for kind in KINDS.values() if not Supply(dict.fromkeys(kind[0]), (), REGISTRY.reductions).lacking(step)
-    ]
+    fitting = [kind for kind in KINDS.values() if not supply_of(kind[0]).lacking(step)]
     assert fitting, f"add the data that {request.param} takes to KINDS"
     data, flip, units = fitting[0]
     return lambda **changes: REGISTRY.data_set(data | changes).apply(step.function), data, flip, units
@@ -125,7 +128,7 @@ CELLS = {
 @pytest.mark.parametrize("model", CELLS)
 def test_a_simulation_gives_what_apply_gives_on_its_rows(model):
     """Simulations run compiled loops on drawn statistics, and `apply` calls the same functions on reduced rows."""
-    supply = Supply(dict.fromkeys(REGISTRY.models[model].rows), (), REGISTRY.reductions)
+    supply = supply_of(REGISTRY.models[model].rows)
     names = [name for name, step in REGISTRY.estimators.items() if not supply.lacking(step)]
     replayed = rhosim.replay({"model": model, "design": CELLS[model], "estimators": names}, "", 7)
     data_set = REGISTRY.data_set(replayed.data)

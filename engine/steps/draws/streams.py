@@ -12,12 +12,13 @@ from rhosim.engine.hashing import digest
 from rhosim.engine.steps.draws.samplers import Seed, fill_chi_squares, fill_normals
 from rhosim.estimators.jit import Floats, jit, jit_inline
 
+_WORD = np.dtype("<u8")
 _STATE_WORDS = 5  # of NumPy's SFC64: three random words, a counter, and a spare half of the last draw
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 
 
 def _seed(key: str) -> Seed:
-    return np.frombuffer(hashlib.sha256(key.encode()).digest(), dtype="<u8")
+    return np.frombuffer(hashlib.sha256(key.encode()).digest(), _WORD)
 
 
 class Draws:
@@ -35,18 +36,18 @@ class Draws:
         return self._filled(f"{name}|normal", fill_normals)
 
     def chi_square(self, name: str, df: float) -> Floats:
-        return self._filled(f"{name}|chi_square {float(df)}", lambda seed, out: fill_chi_squares(seed, float(df), out))
+        return self._filled(f"{name}|chi_square {float(df)}", fill_chi_squares, float(df))
 
     def generator(self, name: str) -> np.random.Generator:
         """A NumPy generator, for draws of any kind for one whole block."""
         assert self.size == self._block_size
         return np.random.Generator(SFC64(int.from_bytes(self._seed(f"{name}|generator", 0).tobytes())))
 
-    def _filled(self, stream: str, fill: Callable[[Seed, Floats], None]) -> Floats:
+    def _filled(self, stream: str, fill: Callable[..., None], *parameters: float) -> Floats:
         if stream not in self._drawn:
             values = self._drawn[stream] = np.empty(self.size)
             for offset, start in enumerate(range(0, self.size, self._block_size)):
-                fill(self._seed(stream, offset), values[start : start + self._block_size])
+                fill(self._seed(stream, offset), *parameters, values[start : start + self._block_size])
         return self._drawn[stream]
 
     def _seed(self, stream: str, offset: int) -> Seed:

@@ -1,5 +1,6 @@
 """From what a function returned to columns and estimates."""
 
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any
@@ -16,6 +17,7 @@ from rhosim.estimators.jit import Floats, Integers
 
 MOST_ESTIMANDS = 1000
 _NONE = type(None)
+_FLOAT = np.dtype(np.float64)
 
 
 class ShapeError(TypeError):
@@ -42,6 +44,8 @@ def gather_stacked(step: Step, replicates: Integers, result: Any) -> Output:
     """The output of a vectorised step. Raises ShapeError."""
     count = len(replicates)
     if step.is_estimator:
+        if isinstance(result, np.ndarray | Estimate):
+            return Output([], [Estimates(replicates, UNNAMED, _stacked_fields(result, count))])
         is_named = hasattr(result, "items") and getattr(result, "ndim", None) != 1  # pandas' Series has items too
         named = result.items() if is_named else [(UNNAMED, result)]
         estimates = [Estimates(replicates, str(name), _stacked_fields(value, count)) for name, value in named]
@@ -56,6 +60,8 @@ def gather_stacked(step: Step, replicates: Integers, result: Any) -> Output:
 
 
 def as_numbers(values: Any, count: int) -> Floats:
+    if type(values) is np.ndarray and values.dtype == _FLOAT and values.shape == (count,):
+        return np.ascontiguousarray(values)
     numbers = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
     if count == 1 and numbers.ndim == 0:  # as `squeeze` leaves it
         numbers = numbers.reshape(1)
@@ -67,7 +73,7 @@ def as_numbers(values: Any, count: int) -> Floats:
 def _stacked_fields(value: Any, count: int) -> Estimate:
     if not isinstance(value, Estimate):
         return Estimate(as_numbers(value, count))
-    estimate, se, low, high, p_value = (None if one is None else as_numbers(one, count) for one in value[:-1])
+    estimate, se, low, high, p_value = [None if one is None else as_numbers(one, count) for one in value[:-1]]
     if value.status is None:
         return Estimate(estimate, se, low, high, p_value)
     statuses = np.broadcast_to(value.status, count)
@@ -180,16 +186,21 @@ def _with_the_same_fields(replicates: Integers, results: list[Any]) -> list[tupl
     if Estimate not in kinds:
         return [(replicates, results)]
     if kinds == {Estimate}:
-        kinds_by_field = [set(map(type, values)) for values in zip(*results, strict=True)][:-1]
+        kinds_by_field = [set(map(type, values)) for values in _by_field(results)[:-1]]
         if all(_NONE not in of_field or len(of_field) == 1 for of_field in kinds_by_field):
             return [(replicates, results)]
     return _grouped(replicates, results, given)
 
 
+def _by_field(results: list[Estimate]) -> list[list[Any]]:
+    """`zip` would make an iterator for each result, and keep the garbage collector busy."""
+    return [list(map(operator.itemgetter(field), results)) for field in range(len(Estimate._fields))]
+
+
 def _listed_fields(results: list[Any]) -> Estimate:
     if not isinstance(results[0], Estimate):
         return Estimate(as_numbers(results, len(results)))
-    *numbers, statuses = zip(*results, strict=True)
+    *numbers, statuses = _by_field(results)
     fields = [None if values[0] is None else as_numbers(values, len(results)) for values in numbers]
     return Estimate._make([*fields, _texts(statuses) if any(statuses) else None])
 

@@ -4,6 +4,7 @@ import contextlib
 import copy
 import dataclasses
 import enum
+import operator
 import random
 import warnings
 import weakref
@@ -63,14 +64,14 @@ def blamed(step: Step, reason: str) -> str:
 
 def protected(value: Any) -> Any:
     """A copy, at every depth, for a user's function to change or keep as it likes."""
-    if type(value) in _IMMUTABLE:
-        return value
     if type(value) is np.ndarray and not value.dtype.hasobject:
         return value.copy()
-    if type(value) is tuple or type(value) is list:
-        return type(value)(map(protected, value))
     if type(value) is dict:
         return {key: protected(item) for key, item in value.items()}
+    if type(value) in _IMMUTABLE:
+        return value
+    if type(value) is tuple or type(value) is list:
+        return type(value)(map(protected, value))
     if isinstance(value, enum.Enum | PurePath):
         return value
     try:
@@ -80,6 +81,15 @@ def protected(value: Any) -> Any:
         raise
     except Exception:  # a module, say
         return value
+
+
+def each_protected(values: Iterable[Any]) -> Iterator[Any]:
+    """As `protected` of each, but with no call of Python where all are arrays of numbers."""
+    values = list(values)
+    are_arrays = set(map(type, values)) == {np.ndarray}
+    if are_arrays and not any(dtype.hasobject for dtype in set(map(operator.attrgetter("dtype"), values))):
+        return map(np.ndarray.copy, values)
+    return map(protected, values)
 
 
 def protected_constant(value: Any) -> Any:

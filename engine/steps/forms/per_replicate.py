@@ -62,7 +62,7 @@ def _values_of(call: Call, name: str, replicates: list[int]) -> Iterable[object]
         return call.stream.at_each(replicates)
     if name in call.columns:
         values = call.columns[name].each(len(replicates))
-        return map(guards.protected, values) if call.step.is_users else values
+        return guards.each_protected(values) if call.step.is_users else values
     constant = call.constants[name]
     values = itertools.repeat(constant, len(replicates))
     needs_copies = call.step.is_users and guards.protected_constant(constant) is not constant

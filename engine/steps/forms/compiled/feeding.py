@@ -75,7 +75,8 @@ class Feed:
             raise NotFlat
         if self._is_users:
             return np.array(values, order="C")
-        return np.require(values, values.dtype if keeps_type else np.dtype(float), ["C", "W"])
+        values = np.ascontiguousarray(values, None if keeps_type else np.float64)
+        return values if values.flags.writeable else values.copy()  # Numba would compile again for a read-only one
 
     def _named(self, value: object) -> str:
         name = f"given_{len(self.values)}"
