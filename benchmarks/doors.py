@@ -91,10 +91,6 @@ def own_data(folder):
             f"`rhosim.estimate.{kind}`, on 200 and a million rows",
             " and ".join(duration(cpu_seconds(call, 2)) for call in calls),
         )
-    for kind in ("censored", "trials"):
-        data(kind, 200).write_csv(folder / "data.csv")
-        cold = command("estimate", kind, folder / "data.csv", cache=folder / kind).seconds
-        yield Row(f"`rhosim estimate {kind}`, the first time on a machine", duration(cold))
 
 
 def rows():

@@ -7,7 +7,7 @@ import rhosim
 from benchmarks import hand_loops
 from benchmarks.timing import Row, cpu_seconds, duration, marginal, r_seconds
 
-TURNS = 3
+TURNS = 5
 
 
 def spec_of(model, estimator, design, **form):
@@ -15,10 +15,10 @@ def spec_of(model, estimator, design, **form):
 
 
 def in_turns(peer, spec, replicates):
-    """The best of each, where `peer` does that many replicates."""
+    """Medians, where `peer` does that many replicates. The least of our differences would flatter us."""
     peer(1)
     turns = [(cpu_seconds(lambda: peer(replicates)) / replicates, marginal(spec, replicates, 1)) for _ in range(TURNS)]
-    return min(theirs for theirs, _ in turns), float(np.median([ours for _, ours in turns]))
+    return np.median(turns, axis=0).tolist()
 
 
 def against_hand_loops():

@@ -12,6 +12,12 @@ ONE_CELL = {
 }
 
 
+def many_cells(count):
+    sizes = list(range(10, 10 + count // 1000))
+    design = {"rho": [step / 50 for step in range(50)], "n_xy": sizes, "n_x": list(range(20))}
+    return ONE_CELL | {"design": design, "replicates": 1000}
+
+
 def measured(work, spec):
     with scratch() as folder:
         (folder / "spec.yaml").write_text(json.dumps(spec))
@@ -26,9 +32,8 @@ def measured(work, spec):
 def rows():
     for replicates in (10**8, 10**9):
         yield measured(f"{replicates:,} replicates", ONE_CELL | {"replicates": replicates})
-    for sizes in (10, 100):
-        design = {"rho": [step / 50 for step in range(50)], "n_xy": list(range(10, 10 + sizes)), "n_x": list(range(20))}
-        yield measured(f"{1000 * sizes:,} cells of 1,000 replicates", ONE_CELL | {"design": design, "replicates": 1000})
+    for cells in (10_000, 100_000):
+        yield measured(f"{cells:,} cells of 1,000 replicates", many_cells(cells))
     for replicates in (5 * 10**6, 5 * 10**7):
         yield measured(
             f"{2 * replicates:,} kept estimates", ONE_CELL | {"replicates": replicates, "keep_replicates": True}

@@ -61,13 +61,17 @@ def marginal(spec, replicates, repeats=3, **changes):
     return (long - short) / (replicates - few) / len(rhosim.check(spec, set=changes).design)
 
 
-def command(*arguments, cache=None, watch=False):
-    """Wall time of the `rhosim` command. `cache` names a folder for compiled kernels in place of the usual one."""
-    environment = os.environ | ({"RHOSIM_CACHE": str(cache)} if cache else {})
+def environment(cache=None, package=None):
+    """`cache` is a folder for compiled kernels, and `package` one with another rhosim, in place of the usual ones."""
+    return os.environ | {name: str(path) for name, path in (("RHOSIM_CACHE", cache), ("PYTHONPATH", package)) if path}
+
+
+def command(*arguments, watch=False, **places):
+    """Wall time of the `rhosim` command."""
     words = [sys.executable, "-m", "rhosim", *map(str, arguments)]
     began, peak = time.perf_counter(), 0
     with tempfile.TemporaryFile() as log:
-        process = subprocess.Popen(words, env=environment, stdout=subprocess.DEVNULL, stderr=log)
+        process = subprocess.Popen(words, env=environment(**places), stdout=subprocess.DEVNULL, stderr=log)
         while watch and process.poll() is None:
             with contextlib.suppress(psutil.Error):
                 parent = psutil.Process(process.pid)
@@ -96,5 +100,5 @@ def r_seconds(script, *arguments):
 def uncompiled(suite, call):
     """What a call in a suite returns with Numba switched off: the same algorithm in plain Python."""
     code = f"from benchmarks.{suite} import *; print({call})"
-    environment = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONWARNINGS": "ignore"}
-    return float(subprocess.run([sys.executable, "-c", code], env=environment, capture_output=True, check=True).stdout)
+    variables = os.environ | {"NUMBA_DISABLE_JIT": "1", "PYTHONWARNINGS": "ignore"}
+    return float(subprocess.run([sys.executable, "-c", code], env=variables, capture_output=True, check=True).stdout)
