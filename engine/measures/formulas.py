@@ -37,6 +37,8 @@ class Moments:
     def moment(self, i: int, j: int) -> Floats:
         if i + j <= 1:
             return np.zeros(1)
+        if not len(self._present):  # most studies lack most kinds of track
+            return np.full(1, np.nan)
         if (slot := moments.SLOT[i, j]) not in self._moments:
             self._moments[slot] = self._slot(slot) / self.count
         return self._moments[slot]

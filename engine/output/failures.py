@@ -17,8 +17,10 @@ _COLUMNS = [*_ROW, "kind", "reason", "replicates", "first"]
 def failure_table(study: Study, totals: Totals) -> pl.DataFrame:
     """`estimand` is null for a trouble that hits each of several."""
     notes = _notes(totals)
-    rows = pl.DataFrame({"series": totals.series, "estimand": pl.Series(totals.estimands).gather(totals.estimand)})
-    rows = rows.with_columns(failed=(totals.replicates - totals.successes).astype(np.int64))
+    failed = (totals.replicates - totals.successes).astype(np.int64)
+    troubled = np.isin(totals.series, np.append(notes["series"].to_numpy(), totals.series[failed > 0]))
+    estimands = pl.Series(totals.estimands).gather(totals.estimand[troubled])
+    rows = pl.DataFrame({"series": totals.series[troubled], "estimand": estimands, "failed": failed[troubled]})
     found = notes.filter(pl.col("kind") != Kind.SUCCESS.value), _not_given(notes), _not_returned(notes, rows)
     frame = pl.concat(part.select(_COLUMNS) for part in found)
     sole = rows.filter(pl.col("series").is_unique()).select("series", sole="estimand")

@@ -65,10 +65,12 @@ def run(
                     _mark_unfinished(folder, study)
                 if shard:
                     return Run(None, runner.computed, 0, files.damaged)
-                _write_tables(folder, files, runner)
-                _mark_finished(folder, runner, time.perf_counter() - began)
+                tables, unsettled = _tables(folder, files, runner), list(map(study.design.name, runner.at_max))
                 computed, wanted = runner.computed, int(runner.finished.goals.sum(dtype=object))
-                del runner  # its accumulators take as much memory as the tables that are now read
+                del runner  # with many cells, memory should not hold the accumulators, the tables and their files
+                _write(folder, tables)
+                del tables
+                _mark_finished(folder, unsettled, time.perf_counter() - began)
                 finish(folder)
                 results = Results(out)
     except OSError as error:
@@ -129,26 +131,26 @@ def _mark_unfinished(folder: Folder, study: Study) -> None:
     cleaning.record_run(folder, study)
 
 
-def _write_tables(folder: Folder, files: PartFiles, runner: Runner) -> None:
+def _tables(folder: Folder, files: PartFiles, runner: Runner) -> dict[str, pl.DataFrame]:
+    """Kept replicates are written on the way, since some measures need them."""
     study, totals = runner.study, runner.totals()
-
-    def write(name: str, table: pl.DataFrame) -> None:
-        with folder.writing(f"{name}.parquet") as path, path.open("wb") as file:
-            table.write_parquet(file, row_group_size=_ROWS_IN_A_GROUP)
-
+    contrasts = contrast_table(study, totals)
     summary = summary_table(study, totals)
     if study.program.keep_replicates and len(study.series):
         summary = replicates.export(study, files, totals, summary, folder)
-    write("summary", summary)
-    del summary  # with many cells, one table at a time is all that memory should hold
-    write("contrasts", contrast_table(study, totals))
-    write("failures", failure_table(study, totals))
+    return {"summary": summary, "contrasts": contrasts, "failures": failure_table(study, totals)}
 
 
-def _mark_finished(folder: Folder, runner: Runner, seconds: float) -> None:
+def _write(folder: Folder, tables: dict[str, pl.DataFrame]) -> None:
+    for name, table in tables.items():
+        with folder.writing(f"{name}.parquet") as path, path.open("wb") as file:
+            table.write_parquet(file, row_group_size=_ROWS_IN_A_GROUP)
+
+
+def _mark_finished(folder: Folder, unsettled: list[str], seconds: float) -> None:
     manifest = folder.manifest
     manifest.complete = True
-    manifest.at_max = [runner.study.design.name(cell) for cell in runner.at_max]
+    manifest.at_max = unsettled
     manifest.finished = datetime.datetime.now(datetime.UTC).isoformat(timespec="seconds")
     manifest.seconds = round(seconds, 2)
     folder.save()
