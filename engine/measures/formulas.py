@@ -38,7 +38,7 @@ class Moments:
         if i + j <= 1:
             return np.zeros(1)
         if not len(self._present):  # most studies lack most kinds of track
-            return np.full(1, np.nan)
+            return np.broadcast_to(np.nan, self._length)
         if (slot := moments.SLOT[i, j]) not in self._moments:
             self._moments[slot] = self._slot(slot) / self.count
         return self._moments[slot]
