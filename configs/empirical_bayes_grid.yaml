@@ -12,6 +12,6 @@ design:
     known prior: {prior_studies: 0}
     prior from 20 studies: {prior_studies: 20}
 common_draws: [rho_sd, prior]
-estimators: [raju, prior_only, empirical_bayes]
+estimators: [raju, prior_only, empirical_bayes, posterior]
 baseline: empirical_bayes
 figures: [brannick_rmse, brannick_coverage]

@@ -83,3 +83,14 @@ def z_interval(r: Numbers, margin: Numbers) -> tuple[Floats, Floats]:
 @np.errstate(divide="ignore", invalid="ignore")
 def fisher_se_z(n: Numbers) -> Floats:
     return np.where(np.asarray(n) > 3, 1 / np.sqrt(np.asarray(n, dtype=float) - 3), np.nan)
+
+
+@np.errstate(divide="ignore", invalid="ignore")
+def jackknife_factor(x: Floats, y: Floats) -> float:
+    """The jackknife variance of Fisher's z over the 1 / n of normal data. NaN where a row left out leaves no z."""
+    n = len(x)
+    if n < 5:
+        return math.nan
+    dx, dy = (x - x.mean()) / x.std(), (y - y.mean()) / y.std()
+    sxx, syy, sxy = (products.sum() - products * n / (n - 1) for products in (dx * dx, dy * dy, dx * dy))
+    return float(n * (n - 1) * np.arctanh(sxy / np.sqrt(sxx * syy)).var())

@@ -4,8 +4,8 @@ import math
 
 from rhosim.estimators.censored.data import CensoredTerms
 from rhosim.estimators.censored.likelihood import first_point
-from rhosim.estimators.jit import jit
-from rhosim.estimators.numerics.profile import EDGE, Fit, Point, climb, interval
+from rhosim.estimators.jit import jit, jit_inline, jit_spliced
+from rhosim.estimators.numerics.profile import EDGE, Fit, Point, climb, interval, root_at
 from rhosim.estimators.status import BOUNDARY, NOT_CONVERGED, NOT_IDENTIFIED, OK
 
 
@@ -36,10 +36,32 @@ def profile_interval(
     if status not in (OK, BOUNDARY):
         return math.nan, math.nan
     reaches = estimate if status == BOUNDARY else 0.0
-    if abs(point.z) == EDGE and abs(point.slope) > 0.5:  # the likelihood has no bound
-        if terms.both_seen_rows > 2:
-            return estimate, estimate
-        # A line can always pass through one or two points, so what they add near the edge is no evidence.
+    if _has_no_bound(point) and terms.both_seen_rows > 2:
+        return estimate, estimate
+    point, penalty = _top(terms, status, point, penalty)
+    return interval(terms, point, reaches, penalty, critical)
+
+
+@jit
+def likelihood_root(terms: CensoredTerms, status: int, point: Point, penalty: float, rho: float) -> float:
+    """The `critical` at which `profile_interval` would end at `rho`."""
+    if status not in (OK, BOUNDARY):
+        return math.nan
+    if _has_no_bound(point) and terms.both_seen_rows > 2:
+        return math.inf
+    point, penalty = _top(terms, status, point, penalty)
+    return root_at(terms, point, penalty, rho)
+
+
+@jit_inline
+def _has_no_bound(point: Point) -> bool:
+    return abs(point.z) == EDGE and abs(point.slope) > 0.5
+
+
+@jit_spliced
+def _top(terms: CensoredTerms, status: int, point: Point, penalty: float) -> tuple[Point, float]:
+    """A line can always pass through one or two points, so what they add near the edge is no evidence."""
+    if _has_no_bound(point):
         penalty = float(terms.both_seen_rows)
         point = penalized(terms, status, point, penalty).point
-    return interval(terms, point, reaches, penalty, critical)
+    return point, penalty

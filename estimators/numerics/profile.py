@@ -248,3 +248,14 @@ def interval(terms: AnyTerms, top: Point, reaches: float, penalty: float, critic
     low = -1.0 if reaches == -1 else _interval_end(terms, top, -1.0, penalty, critical)
     high = 1.0 if reaches == 1 else _interval_end(terms, top, 1.0, penalty, critical)
     return low, high
+
+
+@jit_spliced
+def root_at(terms: AnyTerms, top: Point, penalty: float, rho: float) -> float:
+    """The root of the likelihood ratio against `rho`. It walks there, for a leap may land off the profile."""
+    target = max(-EDGE, min(EDGE, math.atanh(max(-1.0, min(1.0, rho)))))
+    point = top
+    while abs(target - point.z) > 1:
+        point = move(terms, point, point.z + math.copysign(1.0, target - point.z), penalty, _ROUGHLY)
+    point = move(terms, point, target, penalty, _EXACTLY)
+    return math.sqrt(2 * max(top.value - point.value, 0.0)) if point.is_settled else math.nan

@@ -13,6 +13,7 @@ from rhosim.estimators.trials.terms import terms_of, with_priors
 
 POINTS = ("median", "mean", "mode", "smoothed_mode")
 _MEDIAN, _MEAN, _MODE, _SMOOTHED_MODE = range(len(POINTS))
+P_VALUE = CI_HIGH + 1
 _FINER = 16  # fine points to a node
 _NEIGHBOURS = 6  # the nodes from which each is interpolated
 _DRAWS_IN_THE_POST = 10_400
@@ -79,6 +80,19 @@ def _quantile(rhos: Floats, heights: Floats, masses: Floats, share: float) -> fl
 
 
 @jit
+def _two_tails(rhos: Floats, heights: Floats, value: float) -> float:
+    """Twice the probability on the far side of a value, with the density straight between the points."""
+    below = above = 0.0
+    for i in range(len(rhos) - 1):
+        if rhos[i] < rhos[i + 1]:
+            cut = max(rhos[i], min(rhos[i + 1], value))
+            height = heights[i] + (heights[i + 1] - heights[i]) * (cut - rhos[i]) / (rhos[i + 1] - rhos[i])
+            below += (cut - rhos[i]) * (heights[i] + height)
+            above += (rhos[i + 1] - cut) * (heights[i + 1] + height)
+    return 2 * min(below, above) / (below + above)
+
+
+@jit
 def _mode(rhos: Floats, heights: Floats) -> float:
     i = heights.argmax()
     if i == 0 or i == len(rhos) - 1:
@@ -117,9 +131,11 @@ def _smoothed_mode(rhos: Floats, heights: Floats, masses: Floats, sd: float) -> 
 
 
 @jit
-def bayes(summaries: Floats, common: bool, prior_sd: float, point: int, level: float) -> tuple[Floats, Integers]:
-    """Rows of estimates (`point` indexes POINTS), posterior SDs and the ends of central intervals; and the statuses."""
-    found = np.full((4, len(summaries)), math.nan)
+def bayes(
+    summaries: Floats, common: bool, prior_sd: float, point: int, level: float, null_value: float
+) -> tuple[Floats, Integers]:
+    """Rows of estimates (`point` indexes POINTS), SDs, the ends of central intervals and p-values; and the statuses."""
+    found = np.full((5, len(summaries)), math.nan)
     statuses = np.empty(len(summaries), np.int64)
     for i in range(len(summaries)):
         if not is_identified(summaries[i], common):
@@ -149,5 +165,6 @@ def bayes(summaries: Floats, common: bool, prior_sd: float, point: int, level: f
         found[SE, i] = sd
         found[CI_LOW, i] = _quantile(rhos, heights, masses, 0.5 - level / 2)
         found[CI_HIGH, i] = _quantile(rhos, heights, masses, 0.5 + level / 2)
+        found[P_VALUE, i] = _two_tails(rhos, heights, null_value)
         statuses[i] = BOUNDARY if abs(estimate) == 1 else OK
     return found, statuses

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from rhosim.estimators.jit import Floats, Integers, jit, jit_inline
-from rhosim.estimators.numerics.profile import EDGE, Fit, Point, climb, interval, move, new_point
+from rhosim.estimators.numerics.profile import EDGE, Fit, Point, climb, interval, move, new_point, root_at
 from rhosim.estimators.numerics.symmetric import Symmetric, eigenvalues
 from rhosim.estimators.status import BOUNDARY, NOT_IDENTIFIED, OK
 from rhosim.estimators.trials.data import TRIALS, WITHIN, WITHIN_DF, paired_moments
@@ -109,3 +109,10 @@ def reml(summaries: Floats, common: bool, critical: float) -> tuple[Floats, Inte
         found[ESTIMATE, i] = estimate
         statuses[i] = status
     return found, statuses
+
+
+@jit
+def likelihood_root(summary: Floats, common: bool, estimate: float, rho: float) -> float:
+    """The `critical` at which the interval around a REML estimate would end at `rho`."""
+    terms = terms_of(summary, common)
+    return root_at(terms, fit(terms, estimate).point, 0.0, rho)

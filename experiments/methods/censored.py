@@ -1,5 +1,6 @@
 """Estimators for pairs whose values are known by their bounds `x_low x_high y_low y_high`."""
 
+import math
 from typing import Literal
 
 from rhosim.engine.steps.forms.compiled.estimates import NOT_GIVEN
@@ -40,19 +41,55 @@ def uncensored(uncensored_r: Floats, uncensored_count: Floats, level: float, int
 
 @REGISTRY.estimator("ml", form=COMPILED)
 def censored_ml(
-    likelihood_terms: CensoredTerms, likelihood_fit: Fit, critical_z_of_level: float, interval: Method = "profile"
+    likelihood_terms: CensoredTerms,
+    likelihood_fit: Fit,
+    critical_z_of_level: float,
+    interval: Method = "profile",
+    test: bool = False,
+    null_value: float = 0.0,
 ) -> Estimate:
     """Maximum likelihood, with a Wald interval on ρ or on Fisher's z, or a profile interval."""
-    return with_interval(likelihood_terms, likelihood_fit, 0.0, critical_z_of_level, interval)
+    found = with_interval(likelihood_terms, likelihood_fit, 0.0, critical_z_of_level, interval)
+    return tested(found, likelihood_terms, likelihood_fit, 0.0, 1.0, null_value) if test else found
 
 
 @REGISTRY.estimator(form=COMPILED)
 def penalized(
-    likelihood_terms: CensoredTerms, likelihood_fit: Fit, critical_z_of_level: float, interval: Method = "profile"
+    likelihood_terms: CensoredTerms,
+    likelihood_fit: Fit,
+    critical_z_of_level: float,
+    interval: Method = "profile",
+    test: bool = False,
+    null_value: float = 0.0,
 ) -> Estimate:
     """Maximum likelihood with ½ log(1 - ρ²) added, which keeps heavy censoring from driving it to ±1."""
     fit = censored.penalized(likelihood_terms, likelihood_fit.status, likelihood_fit.point, 1.0)
-    return with_interval(likelihood_terms, fit, 1.0, critical_z_of_level, interval)
+    found = with_interval(likelihood_terms, fit, 1.0, critical_z_of_level, interval)
+    return tested(found, likelihood_terms, fit, 1.0, 1.0, null_value) if test else found
+
+
+@jit_in_callers
+def tested(
+    found: Estimate, terms: CensoredTerms, fit: Fit, penalty: float, wider: float, null_value: float
+) -> Estimate:
+    """With the p-value of the likelihood ratio, whose root is divided by `wider`."""
+    root = censored.likelihood_root(terms, fit.status, fit.point, penalty, float(null_value))
+    p_value = math.erfc(root / wider / math.sqrt(2))
+    return Estimate(found.estimate, found.se, found.ci_low, found.ci_high, p_value, found.status)
+
+
+def few_rows_factor(rows: int, lost: float) -> float:
+    return max(rows, 1) / max(rows - lost, 0.5)
+
+
+def widened(
+    terms: CensoredTerms, fit: Fit, penalty: float, critical: float, factor: float, null_value: float
+) -> Estimate:
+    """The profile interval and its test, with the χ² cut-off times `factor`."""
+    wider = math.sqrt(factor)
+    return tested(
+        with_interval(terms, fit, penalty, critical * wider, "profile"), terms, fit, penalty, wider, null_value
+    )
 
 
 @jit_in_callers

@@ -5,8 +5,9 @@ import numpy as np
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import meta
-from rhosim.estimators.correlation import critical_z
+from rhosim.estimators.correlation import critical_z, z_interval
 from rhosim.estimators.jit import Floats
+from rhosim.estimators.numerics.grids import Mixture, two_sided
 from rhosim.experiments.methods.pairs import fisher_estimate
 from rhosim.experiments.registry import REGISTRY
 
@@ -29,14 +30,47 @@ def pooled_by_moments(study_z: Floats, study_z_variance: Floats) -> meta.Pooled:
 @REGISTRY.reduction("by_size_mean", "by_size_variance", "by_size_tau2", form=VECTORISED)
 def pooled_by_size(study_r: Floats, study_n: Floats) -> meta.Pooled:
     sizes = np.broadcast_to(study_n, study_r.shape)
-    mean = np.average(study_r, axis=-1, weights=sizes, keepdims=True)
-    return meta.hunter_schmidt(study_r, sizes, (1 - mean**2) ** 2 / (sizes - 1))
+    return meta.hunter_schmidt(study_r, sizes, meta.variances_of_r(study_r, sizes))
+
+
+@REGISTRY.reduction("posterior_weights", "posterior_means", "posterior_variances", "posterior_tau2", form=VECTORISED)
+def integrated_over_tau(study_z: Floats, study_z_variance: Floats) -> tuple[Floats, ...]:
+    mixture, tau2 = meta.posterior(study_z, study_z_variance)
+    return *mixture, tau2
+
+
+@REGISTRY.estimator("posterior", form=VECTORISED)
+def meta_posterior(
+    posterior_weights: Floats, posterior_means: Floats, posterior_variances: Floats, level: float, null_value: float
+) -> Estimate:
+    """The posterior median of the mean of Fisher's z, with τ integrated out."""
+    mixture = Mixture(posterior_weights, posterior_means, posterior_variances)
+    r, low, high = (np.tanh(mixture.quantile(share)) for share in (0.5, 0.5 - level / 2, 0.5 + level / 2))
+    _, variance, _ = mixture.moments()
+    return Estimate(
+        r, (1 - r**2) * np.sqrt(variance), low, high, two_sided(mixture.share_below(np.arctanh(null_value)))
+    )
 
 
 @REGISTRY.estimator("reml", form=VECTORISED)
-def meta_reml(reml_mean: Floats, reml_variance: Floats, level: float) -> Estimate:
-    """The mean of Fisher's z, with the variance between studies by restricted maximum likelihood."""
-    return fisher_estimate(np.tanh(reml_mean), np.sqrt(reml_variance), level)
+def meta_reml(
+    study_z: Floats,
+    study_z_variance: Floats,
+    reml_mean: Floats,
+    reml_variance: Floats,
+    reml_tau2: Floats,
+    level: float,
+    null_value: float,
+) -> Estimate:
+    """The mean of Fisher's z, with τ² by restricted maximum likelihood, and Knapp & Hartung's (2003) t interval."""
+    from scipy.special import stdtr, stdtrit
+
+    df = study_z.shape[-1] - 1
+    se_z = np.sqrt(reml_variance * meta.misfit(study_z, study_z_variance + reml_tau2[..., None]) / df)
+    r = np.tanh(reml_mean)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        p_value = 2 * stdtr(df, -abs(reml_mean - np.arctanh(null_value)) / se_z)
+    return Estimate(r, (1 - r**2) * se_z, *z_interval(r, stdtrit(df, 0.5 + level / 2) * se_z), p_value)
 
 
 @REGISTRY.estimator(form=VECTORISED)

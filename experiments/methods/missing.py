@@ -9,7 +9,7 @@ from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import missing
-from rhosim.estimators.correlation import fisher_se_z, with_one_more
+from rhosim.estimators.correlation import fisher_se_z, jackknife_factor, with_one_more
 from rhosim.estimators.jit import Floats, Numbers
 from rhosim.experiments.methods import censored
 from rhosim.experiments.methods.pairs import Interval, fisher_estimate, floats
@@ -73,6 +73,17 @@ def missing_ml(
     y_low, y_high = np.concatenate((floats(y), -unknown)), np.concatenate((floats(y), unknown))
     terms, fit = censored.fit_likelihood(everyone, everyone, y_low, y_high)
     return censored.with_interval(terms, fit, 0.0, critical_z_of_level, interval)
+
+
+@REGISTRY.estimator()
+def full_information(
+    x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats, critical_z_of_level: float, null_value: float
+) -> Estimate:
+    """`ml` for gaps in either variable, given as open bounds. Its interval allows for few pairs and heavy tails."""
+    terms, fit = censored.fit_likelihood(x_low, x_high, y_low, y_high)
+    both = (x_low == x_high) & (y_low == y_high)
+    factor = np.fmax(censored.few_rows_factor(int(both.sum()), 2.5), jackknife_factor(x_low[both], y_low[both]))
+    return censored.widened(terms, fit, 0.0, critical_z_of_level, float(factor), null_value)
 
 
 def _with_interval(r: Floats, growth: Floats, n: Numbers, m: Numbers, level: float, interval: Interval) -> Estimate:

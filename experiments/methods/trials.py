@@ -1,5 +1,6 @@
 """Estimators for noisy trials of two measures, given as `subject measure value`."""
 
+import math
 from typing import Annotated, Literal
 
 import numpy as np
@@ -17,7 +18,7 @@ from rhosim.estimators.trials.data import (
     people_of,
     summary_of,
 )
-from rhosim.estimators.trials.reml import reml
+from rhosim.estimators.trials.reml import likelihood_root, reml
 from rhosim.experiments.methods import pairs
 from rhosim.experiments.models.parameters import Positive
 from rhosim.experiments.registry import REGISTRY
@@ -66,12 +67,26 @@ def mv_shrinkage(trial_summary: Floats, floor: Floor = 0.0) -> Estimate:
 
 @REGISTRY.estimator("reml", form=VECTORISED)
 def trials_reml(
-    trial_summary: Floats, level: float, residuals: Residuals = "own", interval: Literal["profile", "none"] = "profile"
+    trial_summary: Floats,
+    level: float,
+    residuals: Residuals = "own",
+    interval: Literal["profile", "none"] = "profile",
+    test: bool = False,
+    null_value: float = 0.0,
 ) -> Estimate:
     """The hierarchical model by restricted maximum likelihood."""
     critical = 0.0 if interval == "none" else critical_z(level)
     found, statuses = reml(trial_summary, residuals == "common", critical)
-    return Estimate(*found)._replace(status=named(statuses))
+    fields = Estimate(*found)._replace(status=named(statuses))
+    if not test:
+        return fields
+    roots = [
+        likelihood_root(summary, residuals == "common", estimate, float(null_value))
+        if np.isfinite(estimate)
+        else np.nan
+        for summary, estimate in zip(trial_summary, fields.estimate, strict=True)
+    ]
+    return fields._replace(p_value=np.array([math.erfc(root / math.sqrt(2)) for root in roots]))
 
 
 @REGISTRY.estimator(form=VECTORISED)
@@ -81,9 +96,10 @@ def bayes(
     residuals: Residuals = "own",
     point: Literal["median", "mean", "mode", "smoothed_mode"] = "median",
     prior_sd: Positive | None = None,
+    null_value: float = 0.0,
 ) -> Estimate:
     """The hierarchical model's posterior, by quadrature. Its `se` is the posterior SD."""
-    options = residuals == "common", prior_sd or 0.0, trials_bayes.POINTS.index(point), level
+    options = residuals == "common", prior_sd or 0.0, trials_bayes.POINTS.index(point), level, float(null_value)
     found, statuses = trials_bayes.bayes(trial_summary, *options)
     return Estimate(*found)._replace(status=named(statuses))
 

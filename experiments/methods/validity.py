@@ -11,6 +11,7 @@ from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import validity
 from rhosim.estimators.correlation import critical_z
 from rhosim.estimators.jit import Floats, Numbers
+from rhosim.estimators.numerics.grids import two_sided
 from rhosim.experiments.registry import REGISTRY
 
 
@@ -54,6 +55,32 @@ def empirical_bayes(
     estimate, variance = validity.raju(pair_r, pair_count, restricted_ryy, sd_ratio, rxx)
     with np.errstate(invalid="ignore"):
         return _wald(*validity.empirical_bayes(estimate, np.maximum(variance, 0), prior_mean, prior_sd**2), level)
+
+
+@REGISTRY.reduction("predictive_mean", "predictive_sd", "predictive_df", form=VECTORISED)
+def known_prior(prior_mean: Numbers, prior_sd: Numbers) -> tuple[Numbers, Numbers, float]:
+    return prior_mean, prior_sd, np.inf
+
+
+@REGISTRY.estimator("posterior", form=VECTORISED)
+def validity_posterior(
+    pair_r: Floats,
+    pair_count: Numbers,
+    restricted_ryy: Numbers,
+    sd_ratio: Numbers,
+    predictive_mean: Numbers,
+    predictive_sd: Numbers,
+    predictive_df: Numbers,
+    level: float,
+    null_value: float,
+    prior: bool = True,
+    rxx: Annotated[float, Gt(0), Le(1)] = 1.0,
+) -> Estimate:
+    """The posterior mean, from the likelihood of the local r. Its `se` is the posterior SD."""
+    study = validity.Study(pair_r, pair_count, restricted_ryy, sd_ratio, rxx)
+    grid = validity.posterior(study, predictive_mean, predictive_sd if prior else np.inf, predictive_df)
+    low, high = grid.quantile(0.5 - level / 2), grid.quantile(0.5 + level / 2)
+    return Estimate(grid.mean(), grid.sd(), low, high, two_sided(grid.share_below(null_value)))
 
 
 @np.errstate(invalid="ignore")

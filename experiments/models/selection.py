@@ -13,9 +13,8 @@ from rhosim.engine.steps.draws.streams import Draws
 from rhosim.engine.steps.forms.compiled.form import COMPILED
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.registry import gives
-from rhosim.estimators import validity
+from rhosim.estimators import meta, validity
 from rhosim.estimators.jit import Floats, Numbers
-from rhosim.estimators.meta import hunter_schmidt
 from rhosim.experiments.models.normal_samples import centred_rows, standard_scatter
 from rhosim.experiments.models.parameters import Correlation
 from rhosim.experiments.registry import REGISTRY
@@ -99,17 +98,35 @@ def draw_earlier_hired(draws: Draws, n: int, selection_ratio: float, prior_studi
     return n * np.reshape(variances, (prior_studies, draws.size)).T
 
 
+def _earlier_studies(
+    draws: Draws, earlier_sxx: Floats, n: int, rho: float, rho_sd: float, ryy: float, selection_ratio: float
+) -> validity.Study:
+    """Studies like the local one, along the last axis."""
+    drawn = [_study(draws, f"earlier {j}", sxx.copy(), n, rho, rho_sd, ryy) for j, sxx in enumerate(earlier_sxx.T)]
+    true, r, _ = np.transpose(drawn, (1, 2, 0))
+    return validity.Study(r, n, _restricted_ryy(true, ryy, selection_ratio), np.sqrt(earlier_sxx / (n - 1)))
+
+
 @gives(MODEL, "prior_mean", "prior_sd", form=VECTORISED)
 def draw_prior(
     draws: Draws, earlier_sxx: Floats, n: int, rho: float, rho_sd: float, ryy: float, selection_ratio: float
 ) -> tuple[Numbers, Numbers]:
-    """A meta-analysis of earlier studies like the local one, each corrected. The mean's own error widens the prior."""
-    corrected = []
-    for j, sxx in enumerate(earlier_sxx.T):
-        true, r, _ = _study(draws, f"earlier {j}", sxx.copy(), n, rho, rho_sd, ryy)
-        corrected.append(validity.raju(r, n, _restricted_ryy(true, ryy, selection_ratio), np.sqrt(sxx / (n - 1))))
-    if not corrected:
+    """The paper's meta-analysis of the earlier studies, each corrected. The mean's own error widens the prior."""
+    if not earlier_sxx.size:
         return rho, rho_sd
-    estimates, variances = np.transpose(corrected, (1, 2, 0))
-    pooled = hunter_schmidt(estimates, np.ones(len(corrected)), np.maximum(variances, 1e-12).mean(axis=1)[:, None])
+    estimates, variances = validity.raju(*_earlier_studies(draws, earlier_sxx, n, rho, rho_sd, ryy, selection_ratio))
+    pooled = meta.hunter_schmidt(
+        estimates, np.ones(estimates.shape[1]), np.maximum(variances, 1e-12).mean(axis=1)[:, None]
+    )
     return pooled.mean, np.sqrt(pooled.tau2 + pooled.variance)
+
+
+@gives(MODEL, "predictive_mean", "predictive_sd", "predictive_df", form=VECTORISED)
+def draw_predictive(
+    draws: Draws, earlier_sxx: Floats, n: int, rho: float, rho_sd: float, ryy: float, selection_ratio: float
+) -> tuple[Numbers, Numbers, Numbers]:
+    """What the same studies say of a further one, with their mean and τ integrated out."""
+    if not earlier_sxx.size:
+        return rho, rho_sd, np.inf
+    studies = _earlier_studies(draws, earlier_sxx, n, rho, rho_sd, ryy, selection_ratio)
+    return meta.as_students_t(meta.next_study(*meta.posterior(*validity.linearised(studies))))

@@ -43,7 +43,7 @@ def claims(studies: Studies) -> Iterator[Claim]:
     )
 
     grid = studies["empirical_bayes_grid"]
-    parts = grid.contrasts.filter(pl.col("estimator") != "empirical_bayes")
+    parts = grid.contrasts.filter(pl.col("estimator").is_in(["raju", "prior_only"]))
     for prior, studied in (("known", 0), ("estimated from 20 studies", 20)):
         margin = extreme(parts.filter(prior_studies=studied), "rmse_diff", highest=False)
         note = "The RMSE of the better part less that of the combination, in the worst cell."
