@@ -14,7 +14,7 @@ from rhosim.estimators import status
 
 Row = dict[str, Any]
 NOT_IDENTIFIED = str(status.STATUSES[status.NOT_IDENTIFIED])
-_NUMBERS = ("estimate", "se", "ci_low", "ci_high")
+_NUMBERS = ("estimate", "se", "ci_low", "ci_high", "p_value")
 
 
 @dataclass(repr=False)
@@ -60,6 +60,15 @@ def row_of(estimator: str, found: Estimate, **more: object) -> Row:
     elif said == OK and abs(found.estimate) == 1:
         said = BOUNDARY
     return {"estimator": estimator, **numbers, "status": said, **more}
+
+
+def with_wald_test(found: Estimate, on_z: bool) -> Estimate:
+    """With the p-value that goes with a Wald interval, on Fisher's z or on r."""
+    r = found.estimate
+    if r is None or not found.se or abs(r) == 1:
+        return found
+    distance = math.atanh(r) * (1 - r**2) if on_z else r
+    return found._replace(p_value=math.erfc(abs(distance) / found.se / math.sqrt(2)))
 
 
 def check_range(name: str, value: float, low: float, high: float, ends: str = "[]", why: str = "") -> None:

@@ -1,4 +1,4 @@
-"""The estimators on your own data: `missing`, `censored`, `trials`, `validity` and `meta`."""
+"""The estimators on your own data: `missing`, `censored`, `ordinal`, `trials`, `validity` and `meta`."""
 
 import os
 from pathlib import Path
@@ -6,6 +6,7 @@ from pathlib import Path
 from rhosim.analysis.estimates.censored import censored
 from rhosim.analysis.estimates.meta import meta
 from rhosim.analysis.estimates.missing import missing
+from rhosim.analysis.estimates.ordinal import ordinal
 from rhosim.analysis.estimates.trials import trials
 from rhosim.analysis.estimates.validity import validity
 from rhosim.analysis.findings import Findings
@@ -13,7 +14,7 @@ from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_for_user
 
-__all__ = ["Findings", "Format", "censored", "meta", "missing", "plot", "trials", "validity"]
+__all__ = ["Findings", "Format", "censored", "meta", "missing", "ordinal", "plot", "trials", "validity"]
 
 
 def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
@@ -22,5 +23,5 @@ def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
 
     if (kind := Path(path).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
         raise InputError(f"{path}: a plot's name ends in .png, .pdf or .svg")
-    tables = {name: findings.table(name) for name in ("points", "matrix") if name in findings.tables}
+    tables = {name: findings.table(name) for name in ("points", "matrix", "forest") if name in findings.tables}
     write_for_user(Path(path), findings_image(findings.estimates, kind, **tables))

@@ -1,30 +1,19 @@
 """The correlation of censored variables: of one pair, or a matrix of them."""
 
-import itertools
-import os
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
-import polars as pl
 
 from rhosim.analysis.estimates.bounds import Censoring, read_bounds
-from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, check_level, check_range, row_of, status_notes
+from rhosim.analysis.estimates.pairwise import check_column_count, correlate
+from rhosim.analysis.findings import Findings, check_level, check_range
 from rhosim.analysis.sources import GivenData, refuse_one_column_twice, ties_hint, what_was_read
-from rhosim.engine.datafiles.table import Format, Table
+from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError, nearest
-from rhosim.estimators.censored.data import varies
-from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats
-from rhosim.estimators.numerics.nearest import nearest_correlation
-from rhosim.experiments.methods.censored import censored_ml, penalized
-from rhosim.experiments.registry import REGISTRY
 
-Bounds = tuple[Floats, Floats]
 ByColumn = Mapping[str, Any] | None
-MOST_COLUMNS, _MOST_THREADS = 500, 4
-FEW_ROWS = 2_000  # a pair of so many is fitted sooner than its likelihood is compiled
 EVERY = ""  # as a key, stands for every column
 
 
@@ -82,8 +71,7 @@ def censored(
             raise InputError(
                 f"censoring is declared for '{stray[0]}', which is not a variable here; {nearest(stray[0], declared)}"
             )
-    if not 2 <= len(declared) <= MOST_COLUMNS:
-        raise InputError(f"give from 2 to {MOST_COLUMNS} columns, not {len(declared):,}")
+    check_column_count(len(declared))
     table = given.table()
     refuse_one_column_twice(table, [name for name, censoring in declared.items() if not censoring.bounds])
     found = {name: read_bounds(table, name, censoring, log) for name, censoring in declared.items()}
@@ -92,12 +80,8 @@ def censored(
     for name, (low, high) in found.items():
         sides = [(np.isinf(low) & np.isfinite(high)).any(), (np.isinf(high) & np.isfinite(low)).any()]
         hints += ties_hint(name, np.exp(low[low == high]) if log else low[low == high], sides)
-    if columns:
-        findings = _matrix(found, level, read)
-    else:
-        with small_job("censored", len(table) <= FEW_ROWS):
-            findings = _pair(table, found, level, read)
-    findings.notes += hints + status_notes(findings.rows)
+    findings = correlate(table, found, level, read, as_matrix=bool(columns), as_recorded=True)
+    findings.notes += hints
     return findings
 
 
@@ -124,66 +108,3 @@ def _counts(name: str, low: Floats, high: Floats) -> str:
         "missing": no_low & no_high,
     }
     return f"{name} has " + ", ".join(f"{rows.sum():,} {kind}" for kind, rows in kinds.items() if rows.any())
-
-
-def _rows(x: Bounds, y: Bounds, level: float, /, **more: Any) -> list[Row]:
-    data = REGISTRY.data_set({"x_low": x[0], "x_high": x[1], "y_low": y[0], "y_high": y[1]}, level)
-    return [row_of("penalized", data.apply(penalized), **more), row_of("ml", data.apply(censored_ml), **more)]
-
-
-def _why_not_identified(variables: Mapping[str, Bounds]) -> str:
-    used = np.all([np.isfinite(low) | np.isfinite(high) for low, high in variables.values()], axis=0)
-    if used.sum() < 3:
-        return f"a correlation takes at least 3 rows that say something of both variables, and there are {used.sum()}"
-    for (name, (low, high)), (_, other) in itertools.permutations(variables.items()):
-        if np.isinf(low[used]).all() or np.isinf(high[used]).all():
-            return f"every value of '{name}' is censored on the same side"
-        if not varies(low, high, *other):
-            return f"'{name}' is constant, or its bounds allow it to be"
-    return "every correlation fits these data equally well"
-
-
-def _pair(table: Table, found: dict[str, Bounds], level: float, read: str) -> Findings:
-    x, y = found.values()
-    rows = _rows(x, y, level)
-    notes = [f"{table.name}: {_why_not_identified(found)}"] if rows[1]["status"] == NOT_IDENTIFIED else []
-
-    def points() -> pl.DataFrame:
-        recorded = {
-            name: np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
-            for name, (low, high) in found.items()
-        }
-        return pl.DataFrame(recorded).with_columns(_censored=(x[0] != x[1]) | (y[0] != y[1]))
-
-    return Findings(rows, read, notes, {"points": points})
-
-
-def _matrix(found: dict[str, Bounds], level: float, read: str) -> Findings:
-    names, matrix, notes = list(found), np.eye(len(found)), []
-    places = list(itertools.combinations(range(len(names)), 2))
-
-    def fit(place: tuple[int, int]) -> list[Row]:
-        x, y = names[place[0]], names[place[1]]
-        return _rows(found[x], found[y], level, x=x, y=y)
-
-    with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:  # the kernels release Python's lock
-        pairs = dict(zip(places, threads.map(fit, places), strict=True))
-    for i, j in places:
-        x, y = names[i], names[j]
-        matrix[i, j] = matrix[j, i] = np.nan if (estimate := pairs[i, j][0]["estimate"]) is None else estimate
-        if pairs[i, j][1]["status"] == NOT_IDENTIFIED:
-            notes.append(f"{x} with {y}: {_why_not_identified({x: found[x], y: found[y]})}")
-
-    def as_frame(values: Floats) -> pl.DataFrame:
-        return pl.DataFrame({"": names} | dict(zip(names, values, strict=True))).fill_nan(None)
-
-    tables = {"matrix": lambda: as_frame(matrix)}
-    if np.isfinite(matrix).all() and (valid := nearest_correlation(matrix)) is not matrix:
-        tables["nearest"] = lambda: as_frame(valid)
-        notes.append(
-            "Put together pair by pair, this is not a valid correlation matrix. "
-            f"The nearest valid one differs by at most {abs(valid - matrix).max():.2g}."
-        )
-        for (i, j), (first_row, _) in pairs.items():
-            first_row["nearest"] = float(valid[i, j])
-    return Findings([rows[which] for which in (0, 1) for rows in pairs.values()], read, notes, tables)

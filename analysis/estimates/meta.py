@@ -1,34 +1,42 @@
 """A random-effects meta-analysis of correlations."""
 
+import math
 from typing import Any
 
 import numpy as np
 import polars as pl
 
-from rhosim.analysis.findings import Findings, Row, check_level, row_of
+from rhosim.analysis.findings import Findings, Row, check_level, row_of, with_wald_test
 from rhosim.analysis.sources import GivenData, what_was_read
 from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError
 from rhosim.engine.steps.apply import DataSet
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import meta as pooling
+from rhosim.estimators.correlation import critical_z, fisher_se_z
 from rhosim.estimators.jit import Floats
+from rhosim.estimators.numerics.grids import Mixture
 from rhosim.estimators.validity import empirical_bayes
-from rhosim.experiments.methods.meta import dersimonian_laird, hunter_schmidt, meta_reml
+from rhosim.experiments.methods.meta import dersimonian_laird, hunter_schmidt, meta_posterior, meta_reml
 from rhosim.experiments.methods.pairs import fisher_estimate
 from rhosim.experiments.registry import REGISTRY
 
 
-def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: Format | None = None) -> Findings:
+def meta(
+    *data: Any, r: Any = None, n: Any = None, label: Any = None, level: float = 0.95, format: Format | None = None
+) -> Findings:
     """Give arrays of correlations and sample sizes, or a frame or file and the names of `r` and `n`.
 
     `tau2` is on the scale that the method pools: Fisher's z, or for `hunter_schmidt` r. `table("studies")` gives
-    each study's empirical Bayes estimate under `reml`.
+    each study's empirical Bayes estimate under `reml`. `label` names the studies: by default the column `study`,
+    or else their rows.
     """
     check_level(level)
     given = GivenData(data, format)
     r_name, n_name = given.take("r", r), given.take("n", n)
+    label_name = None if label is None else given.take("label", label)
     table = given.table()
+    label_name = label_name or next((name for name in table.names if name.lower() == "study"), None)
     rs, ns = table.numbers(r_name), table.numbers(n_name)
     table.refuse(abs(rs) >= 1, r_name, pl.Series(rs), "is not a correlation between -1 and 1")
     table.refuse(ns <= 3, n_name, pl.Series(ns), "is too small a sample; a study needs more than 3 people")
@@ -40,13 +48,10 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
         )
     data_set = REGISTRY.data_set({"study_r": rs, "study_n": ns}, level)
     reml = _pooled(data_set, "reml")
-    rows = [
-        _row("reml", data_set.apply(meta_reml), reml, on_z=True),
-        _row("dersimonian_laird", data_set.apply(dersimonian_laird), _pooled(data_set, "moments"), on_z=True),
-        _row("hunter_schmidt", data_set.apply(hunter_schmidt), _pooled(data_set, "by_size"), on_z=False),
-    ]
+    rows = _rows(data_set, len(rs), level)
     shrunken = _shrunken(data_set.quantity("study_z"), data_set.quantity("study_z_variance"), reml, level)
-    studies = pl.DataFrame({"row": table.rows[used], "r": rs, "n": ns} | shrunken)
+    labels = {"study": table.labels(label_name).filter(used)} if label_name else {}
+    studies = pl.DataFrame({"row": table.rows[used], **labels, "r": rs, "n": ns} | shrunken)
     facts = [f"{len(rs):,} studies of {ns.sum():,.0f} people"]
     if not used.all():
         skipped = ", ".join(map(str, table.rows[~used][:10].tolist()))
@@ -54,12 +59,40 @@ def meta(*data: Any, r: Any = None, n: Any = None, level: float = 0.95, format: 
     read = what_was_read(table, *facts)
     notes = []
     if len(rs) < 10:
-        notes.append("With fewer than 10 studies tau2 is poorly known, and the intervals are too narrow.")
-    return Findings(
-        rows,
-        read,
-        notes,
-        {"studies": lambda: studies, "points": lambda: studies.select("r", **{"empirical Bayes estimate": "estimate"})},
+        notes.append("With fewer than 10 studies tau2 is poorly known, which only `posterior` fully allows for.")
+    return Findings(rows, read, notes, {"studies": lambda: studies, "forest": lambda: _forest(studies, level)})
+
+
+def _rows(data_set: DataSet, count: int, level: float) -> list[Row]:
+    from scipy.special import stdtrit
+
+    z, variances = data_set.quantity("study_z"), data_set.quantity("study_z_variance")
+    on_z = float(pooling.misfit(z, variances)), variances
+    rs, ns = data_set.quantity("study_r"), data_set.quantity("study_n")
+    variances_of_r = pooling.variances_of_r(rs, ns)
+    on_r = float(pooling.misfit(rs, variances_of_r)), variances_of_r
+    normal, student = critical_z(level), float(stdtrit(count - 1, 0.5 + level / 2))
+    moments = with_wald_test(data_set.apply(dersimonian_laird), on_z=True)
+    by_size = with_wald_test(data_set.apply(hunter_schmidt), on_z=False)
+    return [
+        _posterior_row(data_set, level, *on_z),
+        _row("reml", data_set.apply(meta_reml), _pooled(data_set, "reml"), student, *on_z, on_z=True),
+        _row("dersimonian_laird", moments, _pooled(data_set, "moments"), normal, *on_z, on_z=True),
+        _row("hunter_schmidt", by_size, _pooled(data_set, "by_size"), normal, *on_r, on_z=False),
+    ]
+
+
+def _posterior_row(data_set: DataSet, level: float, q: float, variances: Floats) -> Row:
+    mixture = Mixture._make(data_set.quantity(f"posterior_{field}") for field in Mixture._fields)
+    tau2s = data_set.quantity("posterior_tau2")
+    following = pooling.next_study(mixture, tau2s)
+    low, high = (float(np.tanh(following.quantile(0.5 + side * level / 2))) for side in (-1, 1))
+    mean, sd, df = map(float, pooling.as_students_t(following))
+    tau2 = float(mixture.weights @ tau2s)
+    spread = {"tau2": tau2, "q": q, "i2": pooling.share_between(variances, tau2)}
+    prior = {"prior_mean": math.tanh(mean), "prior_sd": sd / math.cosh(mean) ** 2, "prior_df": df}
+    return row_of(
+        "posterior", data_set.apply(meta_posterior), prediction_low=low, prediction_high=high, **spread, **prior
     )
 
 
@@ -67,11 +100,25 @@ def _pooled(data_set: DataSet, method: str) -> pooling.Pooled:
     return pooling.Pooled._make(data_set.quantity(f"{method}_{field}") for field in pooling.Pooled._fields)
 
 
-def _row(name: str, found: Estimate, pooled: pooling.Pooled, on_z: bool) -> Row:
+def _row(
+    name: str, found: Estimate, pooled: pooling.Pooled, critical: float, q: float, variances: Floats, on_z: bool
+) -> Row:
     """A new study's true correlation is uncertain by the spread of the true ones, and by the error of their mean."""
-    to_r = 1 - found.estimate**2 if on_z else 1.0
-    prior = {"prior_mean": float(found.estimate), "prior_sd": to_r * float(np.sqrt(pooled.tau2 + pooled.variance))}
-    return row_of(name, found, tau2=float(pooled.tau2), **prior)
+    to_r, tau2 = 1 - found.estimate**2 if on_z else 1.0, float(pooled.tau2)
+    sd = math.sqrt(tau2 + (found.se / to_r) ** 2)
+    ends = pooled.mean + critical * sd * np.array([-1, 1])
+    low, high = (np.tanh(ends) if on_z else np.clip(ends, -1, 1)).tolist()
+    spread = {"tau2": tau2, "q": q, "i2": pooling.share_between(variances, tau2)}
+    prior = {"prior_mean": float(found.estimate), "prior_sd": to_r * sd}
+    return row_of(name, found, prediction_low=low, prediction_high=high, **spread, **prior)
+
+
+def _forest(studies: pl.DataFrame, level: float) -> pl.DataFrame:
+    """Each study by itself, with Fisher's interval."""
+    own = fisher_estimate(studies["r"].to_numpy(), fisher_se_z(studies["n"].to_numpy()), level)
+    by_row = pl.format("row {}", "row")
+    label = pl.col("study").fill_null(by_row) if "study" in studies.columns else by_row
+    return studies.select("r", "n", study=label).with_columns(ci_low=own.ci_low, ci_high=own.ci_high)
 
 
 def _shrunken(z: Floats, variances: Floats, pooled: pooling.Pooled, level: float) -> dict[str, Floats]:

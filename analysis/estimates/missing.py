@@ -5,16 +5,15 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rhosim.analysis.estimates.censored import FEW_ROWS
-from rhosim.analysis.findings import Findings, check_level, row_of, status_notes
+from rhosim.analysis.estimates.pairwise import FEW_ROWS
+from rhosim.analysis.findings import Findings, check_level, row_of, status_notes, with_wald_test
 from rhosim.analysis.sources import GivenData, refuse_one_column_twice, ties_hint, what_was_read
 from rhosim.engine.datafiles.table import Format
 from rhosim.engine.errors import InputError
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.censored.data import ROUNDING
 from rhosim.estimators.interpreter import small_job
-from rhosim.experiments.methods.censored import censored_ml
-from rhosim.experiments.methods.missing import anderson, tempered
+from rhosim.experiments.methods.missing import anderson, full_information, tempered
 from rhosim.experiments.methods.pairs import pairs_pearson
 from rhosim.experiments.registry import REGISTRY
 
@@ -68,9 +67,9 @@ def missing(
     }
     data_set = REGISTRY.data_set(known, level)
     with small_job("missing", len(table) <= FEW_ROWS):
-        rows = [row_of("ml", data_set.apply(censored_ml))]
+        rows = [row_of("ml", data_set.apply(full_information))]
         for name, estimator in (("anderson", anderson), ("tempered", tempered), ("pearson", pairs_pearson)):
-            rows.append(row_of(name, data_set.apply(estimator, interval="fisher")))
+            rows.append(row_of(name, with_wald_test(data_set.apply(estimator, interval="fisher"), on_z=True)))
     if all(alone):
         hints.append(
             "anderson and tempered take gaps in one variable, "

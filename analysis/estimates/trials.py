@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 import polars as pl
 
-from rhosim.analysis.findings import Findings, check_level, check_range, row_of, status_notes
+from rhosim.analysis.findings import Findings, check_level, check_range, row_of, status_notes, with_wald_test
 from rhosim.analysis.sources import GivenData, refuse_one_column_twice, what_was_read
 from rhosim.engine.datafiles.table import Format, Table
 from rhosim.engine.errors import InputError, nearest
@@ -16,6 +16,7 @@ from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats, Integers
 from rhosim.estimators.trials import scores as trials_scores
 from rhosim.estimators.trials.data import WITHIN, WITHIN_DF, People, paired_moments, people_of, summary_of
+from rhosim.estimators.trials.items import people_less_items
 from rhosim.experiments.methods import trials as methods
 from rhosim.experiments.registry import REGISTRY
 
@@ -30,6 +31,7 @@ class Trials(NamedTuple):
     values: Floats
     names: Sequence[str]
     left_out: str = ""
+    item: Integers | None = None  # in a wide file, the column that it is from
 
 
 def trials(
@@ -47,8 +49,8 @@ def trials(
 ) -> Findings:
     """Long data have a `subject`, a `measure` and a `value`, as arrays or columns; `measures` picks two of several.
 
-    Wide data have the trials of the first measure in the columns `x`, and those of the second in `y`; without
-    `subject`, each row is a person. `table("scores")` gives people's scores.
+    Wide data have the trials of the first measure in the columns `x`, and those of the second in `y`, and each
+    column has a mean of its own; without `subject`, each row is a person. `table("scores")` gives people's scores.
     """
     check_level(level)
     check_range("prior_sd", 1.0 if prior_sd is None else prior_sd, 0, np.inf, "()")
@@ -77,7 +79,11 @@ def trials(
     labels = (of_trial := subjects.gather(found.row[has_value])).unique(maintain_order=True)
     person = of_trial.replace_strict(labels, pl.int_range(len(labels), eager=True)).to_numpy(writable=True)
     with small_job("trials", len(person) <= _FEW_TRIALS):
-        people = people_of(person, found.measure[has_value], found.values[has_value])
+        measures_seen, values_seen = found.measure[has_value], found.values[has_value]
+        if found.item is None:
+            people = people_of(person, measures_seen, values_seen)
+        else:
+            people = people_less_items(person, measures_seen, found.item[has_value], values_seen)
         summary = summary_of(people)
         _refuse_if_degenerate(table, summary, found.names)
         _, *variances, _, error_1, error_2 = paired_moments(summary)
@@ -109,11 +115,11 @@ def _estimates(
     apply = REGISTRY.data_set({"trial_summary": summary}, level).apply
     return {
         "bayes": apply(methods.bayes, residuals=residuals, prior_sd=prior_sd),
-        "reml": apply(methods.trials_reml, residuals=residuals),
+        "reml": apply(methods.trials_reml, residuals=residuals, test=True),
         "mv_shrinkage": apply(methods.mv_shrinkage),
         "spearman_correction": apply(methods.spearman_correction),
         "univariate_shrinkage": apply(methods.univariate_shrinkage),
-        "pearson": apply(methods.trials_pearson, interval="fisher"),
+        "pearson": with_wald_test(apply(methods.trials_pearson, interval="fisher"), on_z=True),
     }
 
 
@@ -150,6 +156,7 @@ def _wide(table: Table, sides: list[list[str]]) -> Trials:
         np.repeat([side for side, _ in columns], len(table)),
         values,
         names,
+        item=np.repeat(np.arange(len(columns)), len(table)),
     )
 
 

@@ -6,10 +6,10 @@ import os
 from pathlib import Path
 from typing import Any
 
-from rhosim.analysis.findings import Findings, check_level, check_range, row_of
+from rhosim.analysis.findings import Findings, check_level, check_range, row_of, with_wald_test
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
-from rhosim.experiments.methods.validity import empirical_bayes, raju
+from rhosim.experiments.methods.validity import empirical_bayes, raju, validity_posterior
 from rhosim.experiments.registry import REGISTRY
 
 
@@ -37,15 +37,18 @@ def validity(
         check_range(f"the reliability {name}", reliability, 0, 1, "(]")
     if r * r >= rxx * ryy:
         raise InputError(f"r = {r:g} is higher than these reliabilities allow, which is {math.sqrt(rxx * ryy):.3f}")
+    prior_df = math.inf
     if prior is not None:
         if prior_mean is not None or prior_sd is not None:
             raise InputError("give the prior once: as a meta-analysis, or by its mean and SD")
-        prior_mean, prior_sd = _prior_of(prior)
+        prior_mean, prior_sd, prior_df = _prior_of(prior)
     if (prior_mean is None) != (prior_sd is None):
         raise InputError("a prior needs both its mean and its SD")
     study = {"pair_r": float(r), "pair_count": n, "restricted_ryy": ryy, "sd_ratio": sd_ratio, "rxx": rxx}
+    study |= {"predictive_mean": prior_mean or 0.0, "predictive_df": prior_df}
+    study["predictive_sd"] = math.inf if prior_sd is None else prior_sd
     data_set = REGISTRY.data_set(study | {"prior_mean": prior_mean, "prior_sd": prior_sd}, level)
-    rows = [row_of("raju", data_set.apply(raju))]
+    rows = [row_of("raju", with_wald_test(data_set.apply(raju), on_z=False))]
     read = f"Read r = {r:g}, n = {n:,}, ryy = {ryy:g}, SD ratio = {sd_ratio:g}"
     notes = []
     if sd_ratio > 1:
@@ -53,21 +56,24 @@ def validity(
             "The SD ratio is above 1, which says that the study varies more than applicants do. Is it upside down?"
         )
     if n < 100:
-        notes.append("With fewer than 100 people the corrected r is skewed, and its interval is too narrow.")
+        notes.append("With fewer than 100 people the corrected r is skewed, so only `posterior`'s interval holds.")
     if prior_mean is not None and prior_sd is not None:
         check_range("prior_mean", prior_mean, -1, 1)
         check_range("prior_sd", prior_sd, 0, 1e6)
-        rows.insert(0, row_of("empirical_bayes", data_set.apply(empirical_bayes)))
+        rows.insert(0, row_of("empirical_bayes", with_wald_test(data_set.apply(empirical_bayes), on_z=False)))
         read += f", and a prior of {prior_mean:.4g} with SD {prior_sd:.4g}"
+    rows.insert(0, row_of("posterior", data_set.apply(validity_posterior)))
     return Findings(rows, f"{read}.", notes)
 
 
-def _prior_of(meta: Findings | str | os.PathLike[str]) -> tuple[float, float]:
+def _prior_of(meta: Findings | str | os.PathLike[str]) -> tuple[float, float, float]:
     content: Any = meta if isinstance(meta, Findings) else read_bytes(Path(meta))
     try:
         first = (content if isinstance(content, Findings) else json.loads(content))[0]
-        return float(first["prior_mean"]), float(first["prior_sd"])
+        mean, sd, df = float(first["prior_mean"]), float(first["prior_sd"]), float(first.get("prior_df", math.inf))
     except (ValueError, LookupError, TypeError):
         raise InputError(
             "the prior must be a result of `meta`, or a file written by `rhosim estimate meta --json`"
         ) from None
+    check_range("prior_df", df, 2, math.inf, "(]")
+    return mean, sd, df

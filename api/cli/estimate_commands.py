@@ -1,5 +1,6 @@
 """`rhosim estimate`."""
 
+import csv
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -21,6 +22,8 @@ def _option(metavar: str, text: str, *names: str) -> Any:
 File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, SPSS or Stata.")]
 X = Annotated[str, _option("COL", "The first variable.", "--x")]
 Y = Annotated[str, _option("COL", "The second variable.", "--y")]
+Columns = Annotated[str | None, _option("A,B,C", "Several columns, for a matrix.")]
+Matrix = Annotated[Path | None, _option("FILE", "Write the matrix as CSV, made valid if it is not.")]
 Log = Annotated[bool, typer.Option("--log", help="Correlate the logarithms.")]
 Level = Annotated[float, typer.Option(help="The level of the intervals.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list.")]
@@ -40,7 +43,7 @@ def _format(
 
 
 def _names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in text.split(",")]
+    return None if text is None else [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
 
 
 def _by_column(option: str, settings: list[str] | None, form: str) -> dict[str, str]:
@@ -94,7 +97,7 @@ def missing(
 @app.command()
 def censored(
     file: File, x: X = "x", y: Y = "y",
-    columns: Annotated[str | None, _option("A,B,C", "Several columns, for a matrix.")] = None,
+    columns: Columns = None,
     floor: Annotated[list[str] | None, _option("[COL=]N", "The lowest value that a scale can give.")] = None,
     ceiling: Annotated[list[str] | None, _option("[COL=]N", "The highest value that a scale can give.")] = None,
     step: Annotated[list[str] | None, _option("[COL=]N", "The step of an ordinal or rounded scale.")] = None,
@@ -103,7 +106,7 @@ def censored(
     event: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 0 where the value is above COL's.")] = None,
     bounds: Annotated[list[str] | None, _option("NAME=LOW,HIGH", "A variable given by two columns of bounds.")] = None,
     word: Annotated[list[str] | None, _option("[COL:]WORD=<N", "What a word stands for, as in 'ND=<0.5'.")] = None,
-    matrix: Annotated[Path | None, _option("FILE", "Write the matrix as CSV, made valid if it is not.")] = None,
+    matrix: Matrix = None,
     log: Log = False, level: Level = 0.95, as_json: Json = False, plot: Plot = None,
     sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
 ) -> None:  # fmt: skip
@@ -126,6 +129,31 @@ def censored(
         event=_by_column("--event", event, "COL=FLAG"), bounds=pairs, words=words, log=log, level=level,
         format=_format(sheet, encoding, decimal, na),
     )  # fmt: skip
+    _report(findings, file, as_json, plot, matrix=matrix)
+
+
+@app.command()
+def ordinal(
+    file: File, x: X = "x", y: Y = "y", columns: Columns = None,
+    order: Annotated[list[str] | None, _option("[COL=]A,B,C", "A scale's words, from low to high.")] = None,
+    matrix: Matrix = None, level: Level = 0.95, as_json: Json = False, plot: Plot = None,
+    sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
+) -> None:  # fmt: skip
+    """A polychoric or polyserial correlation, or a matrix of them."""
+    from rhosim.analysis.estimates.ordinal import ordinal
+
+    if matrix and not columns:
+        raise InputError("--matrix needs --columns")
+    orders: dict[str, list[str]] = {}
+    for setting in order or []:
+        column, _, words = setting.partition("=")
+        column, words = (column, words) if column in (_names(columns) or (x, y)) else ("", setting)
+        if column in orders:
+            raise InputError("--order is given twice for the same columns; name each one, as in --order COL=A,B,C")
+        orders[column] = _names(words) or []
+    findings = ordinal(
+        file, x=x, y=y, columns=_names(columns), order=orders, level=level, format=_format(sheet, encoding, decimal, na)
+    )
     _report(findings, file, as_json, plot, matrix=matrix)
 
 
@@ -179,6 +207,7 @@ def meta(
     file: File,
     r: Annotated[str, _option("COL", "The studies' correlations.", "--r")] = "r",
     n: Annotated[str, _option("COL", "Their sample sizes.", "--n")] = "n",
+    label: Annotated[str | None, _option("COL", "Their names. [default: study, if it is there]")] = None,
     studies: Annotated[Path | None, _option("FILE", "Write each study's empirical Bayes estimate as CSV.")] = None,
     level: Level = 0.95, as_json: Json = False, plot: Plot = None,
     sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
@@ -187,7 +216,7 @@ def meta(
     from rhosim.analysis.estimates.meta import meta
 
     _report(
-        meta(file, r=r, n=n, level=level, format=_format(sheet, encoding, decimal, na)),
+        meta(file, r=r, n=n, label=label, level=level, format=_format(sheet, encoding, decimal, na)),
         file,
         as_json,
         plot,

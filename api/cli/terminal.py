@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from rhosim.engine.output.cleaning import Sweep
     from rhosim.engine.run.run import Run
 
+_OF_THE_SPREAD = ("prediction_low", "prediction_high", "tau2", "q", "i2", "prior_mean", "prior_sd", "prior_df")
 _MOST_ROWS_AFTER_A_RUN, _MOST_NAMED, _MOST_STUDIES = 24, 5, 20
 _VERBS = {"failure": "failed", "lost": "could not be judged in full", "warning": "warned"}
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -95,13 +96,15 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
         more = {"studies": findings.table("studies").to_dicts()} if "studies" in findings.tables else {}
         print(json.dumps([findings.rows[0] | more, *findings.rows[1:]], allow_nan=False))
     elif "matrix" in findings.tables:
-        for name, title in (("matrix", "Penalised correlations"), ("nearest", "The nearest valid matrix")):
+        for name, title in (("matrix", "Latent correlations"), ("nearest", "The nearest valid matrix")):
             if name in findings.tables:
                 say(f"\n{title}:\n{_rounded(findings.table(name), 3)}")
-        say(f"\n{_rounded(findings.estimates.filter(estimator='penalized').select('x', 'y', pl.exclude('x', 'y')), 4)}")
+        say(f"\n{_rounded(findings.estimates.filter(estimator='latent').select('x', 'y', pl.exclude('x', 'y')), 4)}")
     else:
-        say(f"\n{_rounded(findings.estimates, 4)}")
+        estimates = findings.estimates
+        say(f"\n{_rounded(estimates.select(pl.exclude(_OF_THE_SPREAD)), 4)}")
         if "studies" in findings.tables:
+            say(f"\nThe spread of the studies:\n{_rounded(estimates.select('estimator', *_OF_THE_SPREAD), 4)}")
             studies = findings.table("studies").drop("z", "se_z")
             cut = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
             say(f"\nEach study's empirical Bayes estimate{cut}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
@@ -110,7 +113,18 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
 
 
 def _rounded(frame: pl.DataFrame, decimals: int) -> str:
-    return aligned(as_table(frame.with_columns(pl.selectors.float().round(decimals)), digits=10))
+    p_values = [
+        pl.Series(name, [_p_value_text(p_value) for p_value in frame[name]], pl.String)
+        for name in ("p_value", "p_holm")
+        if name in frame.columns and "estimator" in frame.columns
+    ]
+    return aligned(as_table(frame.with_columns(pl.selectors.float().round(decimals)).with_columns(p_values), digits=10))
+
+
+def _p_value_text(p_value: float | None) -> str | None:
+    if p_value is None:
+        return None
+    return f"{p_value:.4f}" if p_value >= 1e-4 else "<.0001"
 
 
 def _describe_troubles(results: Results) -> None:

@@ -7,17 +7,23 @@ from matplotlib.figure import Figure
 
 from rhosim.scripts.plots.labels import level_of
 from rhosim.scripts.plots.panels import Canvas
-from rhosim.scripts.plots.style import BLUE, GREY, INK, ORANGE, colours, house_style, image_bytes
+from rhosim.scripts.plots.style import BLUE, GREY, INK, ORANGE, PALE, colours, house_style, image_bytes
 
-_MOST_POINTS = 5000
+_MOST_POINTS, _MOST_STUDIES = 5000, 200
 _MOST_WITH_NUMBERS = 20  # variables in a matrix
 _RUG = 0.015  # where a lone value is marked, as a share of the other axis
 
 
 def findings_image(
-    estimates: pl.DataFrame, kind: str, points: pl.DataFrame | None = None, matrix: pl.DataFrame | None = None
+    estimates: pl.DataFrame,
+    kind: str,
+    points: pl.DataFrame | None = None,
+    matrix: pl.DataFrame | None = None,
+    forest: pl.DataFrame | None = None,
 ) -> bytes:
     with house_style():
+        if forest is not None:
+            return image_bytes(_forest(forest, estimates), kind)
         return image_bytes(_matrix(matrix) if matrix is not None else _intervals(estimates, points), kind)
 
 
@@ -38,6 +44,30 @@ def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:
         _scatter(canvas.axes[0, 0], points[:: 1 + len(points) // _MOST_POINTS])
         canvas.column_gap = 1.7
     return canvas.finish("Estimates and their intervals, the recommended one first")
+
+
+def _forest(studies: pl.DataFrame, estimates: pl.DataFrame) -> Figure:
+    title = "The studies, their mean, and in grey the prediction for a further one"
+    if len(studies) > _MOST_STUDIES:
+        title = f"The largest {_MOST_STUDIES} of {len(studies):,} studies, and the mean and prediction from all"
+        studies = studies.filter(pl.col("n").rank("ordinal", descending=True) <= _MOST_STUDIES)
+    labels = [*map(level_of, studies["study"]), "", *estimates["estimator"]]
+    canvas = Canvas(size=(4.6, 0.21 * len(labels)))
+    axes = canvas.axes[0, 0]
+    axes.axvline(0, color=PALE, zorder=0)
+    axes.hlines(range(len(studies)), studies["ci_low"], studies["ci_high"], color=INK, linewidth=1)
+    areas = 8 + 70 * studies["n"] / studies["n"].max()
+    axes.scatter(studies["r"], range(len(studies)), areas, marker="s", color=INK)
+    palette = colours(estimates["estimator"])
+    for position, row in enumerate(estimates.iter_rows(named=True), len(studies) + 1):
+        axes.hlines(position, row["prediction_low"], row["prediction_high"], color=GREY, linewidth=1, zorder=1)
+        corners = [row["ci_low"], row["estimate"], row["ci_high"], row["estimate"]]
+        axes.fill(corners, position + np.array([0, 0.35, 0, -0.35]), color=palette[row["estimator"]], zorder=2)
+    axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.3, -0.7), xlabel="Correlation")
+    axes.tick_params(axis="y", length=0)
+    axes.grid(visible=False)
+    canvas.margins["left"] = 0.4 + 0.07 * max(map(len, labels))
+    return canvas.finish(title)
 
 
 def _scatter(axes: Axes, points: pl.DataFrame) -> None:
@@ -80,6 +110,6 @@ def _matrix(matrix: pl.DataFrame) -> Figure:
         "right": 0.9,
         "bottom": 0.3 + 0.07 * max(map(len, names)),
     }
-    figure = canvas.finish("Penalised correlations")
+    figure = canvas.finish("Latent correlations")
     figure.colorbar(image, axes.inset_axes((1 + 0.15 / side, 0, 0.14 / side, 1)))
     return figure

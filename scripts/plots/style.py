@@ -24,6 +24,7 @@ _OF_ESTIMATOR = {
         RED: "tempered penalized bayes empirical_bayes",
         PURPLE: "anderson_ml ml_fisher reml prior_only",
         SKY: "uncensored univariate_shrinkage",
+        INK: "latent posterior",
     }.items()
     for label in labels.split()
 }

@@ -105,7 +105,11 @@ def test_a_constant_variable_gives_no_correlation(case):
 def test_meta_analysis_is_a_model_that_a_spec_can_name(run):
     """With equal sizes and no spread, the mean z has variance 1 / (k (n - 3)), and a bias of ρ / (2 (n - 1))."""
     design = {"rho": 0.3, "studies": 10, "n": 203, "tau": [0, 0.2]}
-    spec = {"model": "meta", "design": design, "estimators": ["reml", "dersimonian_laird", "hunter_schmidt"]}
+    spec = {
+        "model": "meta",
+        "design": design,
+        "estimators": ["posterior", "reml", "dersimonian_laird", "hunter_schmidt"],
+    }
     summary = run(spec | {"replicates": 4000}).summary.filter(estimator="reml")
     expected_sd = 0.91 * np.sqrt((1 / 200 + np.array([0, 0.04])) / 10)
     assert_within_mcse(summary["sd"], expected_sd, summary["sd_mcse"])

@@ -1,0 +1,128 @@
+"""Correlations of variables that are known by their bounds: of one pair, or a matrix of them."""
+
+import itertools
+import os
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import polars as pl
+
+from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, row_of, status_notes
+from rhosim.engine.datafiles.table import Table
+from rhosim.engine.errors import InputError
+from rhosim.estimators.censored.data import varies
+from rhosim.estimators.censored.scores import normal_scale
+from rhosim.estimators.interpreter import small_job
+from rhosim.estimators.jit import Floats
+from rhosim.estimators.numerics.nearest import nearest_correlation
+from rhosim.experiments.methods.censored import censored_ml, penalized
+from rhosim.experiments.methods.latent import Bounds, latent
+from rhosim.experiments.registry import REGISTRY
+
+MOST_COLUMNS, _MOST_THREADS = 500, 4
+FEW_ROWS = 2_000  # a pair of so many is fitted sooner than its likelihood is compiled
+_WHAT_LATENT_IS = (
+    "latent is the correlation that the variables would have if each were rescaled to be normal, keeping its order."
+)
+
+
+def check_column_count(count: int) -> None:
+    if not 2 <= count <= MOST_COLUMNS:
+        raise InputError(f"give from 2 to {MOST_COLUMNS} columns, not {count:,}")
+
+
+def correlate(
+    table: Table, found: dict[str, Bounds], level: float, read: str, *, as_matrix: bool, as_recorded: bool
+) -> Findings:
+    """With `as_recorded`, the estimators that take the values themselves as normal follow `latent`."""
+    scaled = {name: normal_scale(*bounds) for name, bounds in found.items()}
+
+    def fit(pair: tuple[str, ...]) -> list[Row]:
+        x, y = pair
+        data = {"x_low": found[x][0], "x_high": found[x][1], "y_low": found[y][0], "y_high": found[y][1]}
+        apply = REGISTRY.data_set(data | {"x_on_normal_scale": scaled[x], "y_on_normal_scale": scaled[y]}, level).apply
+        estimates = {"latent": apply(latent)}
+        if as_recorded:
+            estimates |= {"penalized": apply(penalized, test=True), "ml": apply(censored_ml, test=True)}
+        names = {"x": x, "y": y} if as_matrix else {}
+        return [row_of(name, estimate, **names) for name, estimate in estimates.items()]
+
+    if as_matrix:
+        pairs = list(itertools.combinations(found, 2))
+        with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:  # kernels release Python's lock
+            findings = _matrix(found, list(threads.map(fit, pairs)), read)
+    else:
+        with small_job("censored", len(table) <= FEW_ROWS):
+            findings = _pair(table, found, fit(tuple(found)), read)
+    findings.notes += [_WHAT_LATENT_IS, *status_notes(findings.rows)]
+    return findings
+
+
+def holm(p_values: Sequence[float | None]) -> list[float | None]:
+    """Holm's (1979) adjustment, over those that are there."""
+    ranked = sorted((p_value, place) for place, p_value in enumerate(p_values) if p_value is not None)
+    adjusted: list[float | None] = [None] * len(p_values)
+    highest = 0.0
+    for rank, (p_value, place) in enumerate(ranked):
+        adjusted[place] = highest = max(highest, min(1.0, (len(ranked) - rank) * p_value))
+    return adjusted
+
+
+def _is_not_identified(rows: list[Row]) -> bool:
+    return any(row["status"] == NOT_IDENTIFIED for row in rows)
+
+
+def _why_not_identified(variables: Mapping[str, Bounds]) -> str:
+    used = np.all([np.isfinite(low) | np.isfinite(high) for low, high in variables.values()], axis=0)
+    if used.sum() < 3:
+        return f"a correlation takes at least 3 rows that say something of both variables, and there are {used.sum()}"
+    for (name, (low, high)), (_, other) in itertools.permutations(variables.items()):
+        if np.isinf(low[used]).all() or np.isinf(high[used]).all():
+            return f"every value of '{name}' is censored on the same side"
+        if not varies(low, high, *other):
+            return f"'{name}' is constant, or its bounds allow it to be"
+    return "every correlation fits these data equally well"
+
+
+def _pair(table: Table, found: dict[str, Bounds], rows: list[Row], read: str) -> Findings:
+    x, y = found.values()
+    notes = [f"{table.name}: {_why_not_identified(found)}"] if _is_not_identified(rows) else []
+
+    def points() -> pl.DataFrame:
+        recorded = {
+            name: np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
+            for name, (low, high) in found.items()
+        }
+        return pl.DataFrame(recorded).with_columns(_censored=(x[0] != x[1]) | (y[0] != y[1]))
+
+    return Findings(rows, read, notes, {"points": points})
+
+
+def _matrix(found: dict[str, Bounds], fitted: list[list[Row]], read: str) -> Findings:
+    """`fitted` has the rows of each pair."""
+    names, matrix, notes = list(found), np.eye(len(found)), []
+    pairs = dict(zip(itertools.combinations(range(len(names)), 2), fitted, strict=True))
+    for (i, j), rows in pairs.items():
+        x, y = names[i], names[j]
+        matrix[i, j] = matrix[j, i] = np.nan if rows[0]["estimate"] is None else rows[0]["estimate"]
+        if _is_not_identified(rows):
+            notes.append(f"{x} with {y}: {_why_not_identified({x: found[x], y: found[y]})}")
+    by_estimator = list(zip(*fitted, strict=True))
+    for family in by_estimator:
+        for row, adjusted in zip(family, holm([row["p_value"] for row in family]), strict=True):
+            row["p_holm"] = adjusted
+
+    def as_frame(values: Floats) -> pl.DataFrame:
+        return pl.DataFrame({"": names} | dict(zip(names, values, strict=True))).fill_nan(None)
+
+    tables = {"matrix": lambda: as_frame(matrix)}
+    if np.isfinite(matrix).all() and (valid := nearest_correlation(matrix)) is not matrix:
+        tables["nearest"] = lambda: as_frame(valid)
+        notes.append(
+            "Put together pair by pair, this is not a valid correlation matrix. "
+            f"The nearest valid one differs by at most {abs(valid - matrix).max():.2g}."
+        )
+        for (i, j), (first_row, *_) in pairs.items():
+            first_row["nearest"] = float(valid[i, j])
+    return Findings([row for family in by_estimator for row in family], read, notes, tables)
