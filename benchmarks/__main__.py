@@ -6,7 +6,7 @@ import sys
 
 import joblib
 
-SUITES = ("anderson", "censored", "trials", "papers", "scale", "plugins", "estimate", "doors", "release", "coverage")
+SUITES = ("anderson", "censored", "trials", "papers", "scale", "plugins", "estimate", "doors", "release")
 
 
 def main():

@@ -1,9 +1,12 @@
 """`rhosim estimate`, from the shell"""
 
+import time
+
 import numpy as np
 import polars as pl
 
-from benchmarks.timing import Row, command, duration, scratch
+import rhosim
+from benchmarks.timing import Row, command, duration, r_seconds, scratch
 
 
 def censored_columns(rng, names, rows):
@@ -39,7 +42,27 @@ def timed(work, frame, most, kind, *options):
     return Row(work, duration(seconds), f"{most} s" if most else "", seconds < most if most else None)
 
 
+def polychorics():
+    """Wall time in process, with intervals, beside lavaan without them."""
+    rng = np.random.default_rng(25)
+    latent = rng.normal(size=(2500, 1)) * rng.uniform(-1, 1, 25) + rng.normal(size=(2500, 25))
+    frame = pl.DataFrame(np.digitize(latent + rng.normal(0, 0.5, 25), [-1.6, -0.7, 0, 0.6, 1.5]))
+    times = []
+    for _ in range(4):
+        began = time.perf_counter()
+        rhosim.estimate.ordinal(frame, columns=frame.columns)
+        times.append(time.perf_counter() - began)
+    with scratch() as folder:
+        frame.write_csv(folder / "items.csv")
+        theirs = r_seconds("lavcor.R", folder / "items.csv")
+    peer = f"{min(times) / theirs:.2f} of lavCor's {duration(theirs)}" if theirs else "lavaan is not installed"
+    return Row(
+        "`ordinal`, 25 items × 2,500", f"{duration(min(times))}, {peer}", "0.2", theirs and min(times) <= theirs / 5
+    )
+
+
 def rows():
+    yield polychorics()
     for kind in ("missing", "censored", "trials", "meta"):
         yield timed(f"`{kind}`, 200 rows", data(kind, 200), 1.5, kind)
         yield timed(f"`{kind}`, a million rows", data(kind, 10**6), 3, kind)
