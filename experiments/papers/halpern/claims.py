@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import polars as pl
 
 from rhosim.estimators.power import expected_t, released_script_power, t_test_power
-from rhosim.experiments.papers.verdicts import Claim, Studies, at_most, beyond, extreme, near, value_of
+from rhosim.experiments.papers.verdicts import ERRORS_ALLOWED, Claim, Studies, at_most, beyond, extreme, near, value_of
 
 
 def relative_change(contrasts: pl.DataFrame, plus_one: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
@@ -39,8 +39,12 @@ def claims(studies: Studies) -> Iterator[Claim]:
     )
 
     own, pearson = (grid.summary.filter(estimator=label) for label in ("anderson", "pearson"))
+    # The paired error is that of the rise only where both biases are surely on one side of 0.
+    sides = [(one["bias"] / (ERRORS_ALLOWED * one["bias_mcse"])).clip(-1, 1) for one in (own, pearson)]
+    unpaired = own["bias_mcse"] + pearson["bias_mcse"]
     growth = rows["anderson"].with_columns(
-        growth=own["bias"].abs() - pearson["bias"].abs(), growth_mcse="mean_diff_mcse"
+        growth=own["bias"].abs() - pearson["bias"].abs(),
+        growth_mcse=pl.when(sides[0] * sides[1] == 1).then("mean_diff_mcse").otherwise(unpaired),
     )
     note = (
         "The largest rise in |bias| over the cells. At ρ = .9 the bias overshoots 0, but stays smaller than Pearson's."
