@@ -2,7 +2,7 @@ description: How often the first interval of each `rhosim estimate` covers.
 plugins: [first_rows.py]
 model: any_kind
 seed: 1
-replicates: 1000
+replicates: 2000
 design:
   rho: [-0.8, 0, 0.5]
   data:
@@ -32,4 +32,4 @@ design:
     meta (one large study): {kind: meta, n: 50, studies: 5, tau: 0.2, unbalanced: true}
 estimators: [first_row]
 figures:
-  - {plot: heatmap, value: coverage_all, x: rho, y: data}
+  - {plot: heatmap, value: coverage_all, x: rho, y: data, title: Coverage of the first row's 95% interval}

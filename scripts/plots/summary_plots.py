@@ -76,7 +76,7 @@ def heatmap(results: Results, plot: Plot) -> Figure:
     if x == y:
         raise Skip("a heat map needs a factor to vary")
     across, down = ({level_of(value): i for i, (value,) in enumerate(levels(frame, [axis]))} for axis in (x, y))
-    size = (min(6, max(1.6, 0.55 * len(across))), min(5, max(1.2, 0.32 * len(down))))
+    size = (min(6, max(1.6, 0.55 * len(across))), min(8, max(1.2, 0.32 * len(down))))
     grid = Panels(frame, *layout(results, frame, plot, x, y), size=size, sharey=True)
     values = frame[measure].to_numpy()
     centres = _marks(results, measure) if measure != "rejection" else []
@@ -87,7 +87,7 @@ def heatmap(results: Results, plot: Plot) -> Figure:
         colour_map = "viridis"
         scale = Normalize(values.min(), values.max())
     number_format = ".3g" if abs(values).max() >= 10 else ".3f"
-    has_room_for_numbers = len(across) <= 11 and len(down) <= 16
+    has_room_for_numbers = len(across) <= 11 and len(down) <= 36
     for axes, part in grid:
         cells = np.full((len(down), len(across)), np.nan)
         for column, row, value in part.select(x, y, measure).rows():
@@ -95,8 +95,8 @@ def heatmap(results: Results, plot: Plot) -> Figure:
         image = axes.imshow(cells, colour_map, scale, aspect="auto", origin="lower")
         if has_room_for_numbers:
             _write_numbers(axes, image, cells, number_format)
-        for axis, ticks in ((axes.xaxis, across), (axes.yaxis, down)):
-            step = 1 + len(ticks) // 13
+        for axis, ticks, most in ((axes.xaxis, across, 12), (axes.yaxis, down, 36)):
+            step = 1 + (len(ticks) - 1) // most
             axis.set_ticks(list(ticks.values())[::step], list(ticks)[::step])
     grid.margins["right"] += 0.9
     grid.margins["left"] = max(0.95, 0.5 + 0.07 * max(map(len, down)))
