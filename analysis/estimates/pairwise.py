@@ -44,7 +44,7 @@ def correlate(
         apply = REGISTRY.data_set(data | {"x_on_normal_scale": scaled[x], "y_on_normal_scale": scaled[y]}, level).apply
         estimates = {"latent": apply(latent)}
         if as_recorded:
-            estimates |= {"penalized": apply(penalized, test=True), "ml": apply(censored_ml, test=True)}
+            estimates |= {"penalized": apply(penalized, with_p_value=True), "ml": apply(censored_ml, with_p_value=True)}
         names = {"x": x, "y": y} if as_matrix else {}
         return [row_of(name, estimate, **names) for name, estimate in estimates.items()]
 

@@ -115,7 +115,7 @@ def _estimates(
     apply = REGISTRY.data_set({"trial_summary": summary}, level).apply
     return {
         "bayes": apply(methods.bayes, residuals=residuals, prior_sd=prior_sd),
-        "reml": apply(methods.trials_reml, residuals=residuals, test=True),
+        "reml": apply(methods.trials_reml, residuals=residuals, with_p_value=True),
         "mv_shrinkage": apply(methods.mv_shrinkage),
         "spearman_correction": apply(methods.spearman_correction),
         "univariate_shrinkage": apply(methods.univariate_shrinkage),

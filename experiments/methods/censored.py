@@ -45,12 +45,12 @@ def censored_ml(
     likelihood_fit: Fit,
     critical_z_of_level: float,
     interval: Method = "profile",
-    test: bool = False,
+    with_p_value: bool = False,
     null_value: float = 0.0,
 ) -> Estimate:
     """Maximum likelihood, with a Wald interval on ρ or on Fisher's z, or a profile interval."""
     found = with_interval(likelihood_terms, likelihood_fit, 0.0, critical_z_of_level, interval)
-    return tested(found, likelihood_terms, likelihood_fit, 0.0, 1.0, null_value) if test else found
+    return tested(found, likelihood_terms, likelihood_fit, 0.0, 1.0, null_value) if with_p_value else found
 
 
 @REGISTRY.estimator(form=COMPILED)
@@ -59,13 +59,13 @@ def penalized(
     likelihood_fit: Fit,
     critical_z_of_level: float,
     interval: Method = "profile",
-    test: bool = False,
+    with_p_value: bool = False,
     null_value: float = 0.0,
 ) -> Estimate:
     """Maximum likelihood with ½ log(1 - ρ²) added, which keeps heavy censoring from driving it to ±1."""
     fit = censored.penalized(likelihood_terms, likelihood_fit.status, likelihood_fit.point, 1.0)
     found = with_interval(likelihood_terms, fit, 1.0, critical_z_of_level, interval)
-    return tested(found, likelihood_terms, fit, 1.0, 1.0, null_value) if test else found
+    return tested(found, likelihood_terms, fit, 1.0, 1.0, null_value) if with_p_value else found
 
 
 @jit_in_callers

@@ -71,14 +71,14 @@ def trials_reml(
     level: float,
     residuals: Residuals = "own",
     interval: Literal["profile", "none"] = "profile",
-    test: bool = False,
+    with_p_value: bool = False,
     null_value: float = 0.0,
 ) -> Estimate:
     """The hierarchical model by restricted maximum likelihood."""
     critical = 0.0 if interval == "none" else critical_z(level)
     found, statuses = reml(trial_summary, residuals == "common", critical)
     fields = Estimate(*found)._replace(status=named(statuses))
-    if not test:
+    if not with_p_value:
         return fields
     roots = [
         likelihood_root(summary, residuals == "common", estimate, float(null_value))

@@ -73,12 +73,12 @@ def validity_posterior(
     predictive_df: Numbers,
     level: float,
     null_value: float,
-    prior: bool = True,
+    use_prior: bool = True,
     rxx: Annotated[float, Gt(0), Le(1)] = 1.0,
 ) -> Estimate:
     """The posterior mean, from the likelihood of the local r. Its `se` is the posterior SD."""
     study = validity.Study(pair_r, pair_count, restricted_ryy, sd_ratio, rxx)
-    grid = validity.posterior(study, predictive_mean, predictive_sd if prior else np.inf, predictive_df)
+    grid = validity.posterior(study, predictive_mean, predictive_sd if use_prior else np.inf, predictive_df)
     low, high = grid.quantile(0.5 - level / 2), grid.quantile(0.5 + level / 2)
     return Estimate(grid.mean(), grid.sd(), low, high, two_sided(grid.share_below(null_value)))
 
