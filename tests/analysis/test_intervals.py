@@ -30,7 +30,7 @@ def test_ordinal_matches_polycor_and_holm_matches_statsmodels():
 def test_ordinal_takes_words_in_a_given_order_and_empty_cells(command, tmp_path):
     x, y = [0, 0, 0, 1, 1, 2, 2, 2, 1, 0], [1, 1, 2, 2, 3, 3, 3, 2, 2, 1]
     words = ["None", "some, not all", "All"]
-    pl.DataFrame({"x": [words[level] for level in x], "y": y}).write_csv("words.csv")
+    pl.DataFrame({"x": [f" {words[level]}" for level in x], "y": y}).write_csv("words.csv")
     expected = estimate.ordinal(x, y)[0]
     assert expected["status"] == "ok" and 0 < expected["ci_low"] < expected["estimate"] < expected["ci_high"] < 1
     assert estimate.ordinal("words.csv", order=[word.upper() for word in words])[0] == expected
