@@ -3,7 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from rhosim.engine.steps.outcomes import BAD_P_VALUE, BOUNDARY, NOT_FINITE, OK
 from rhosim.engine.steps.outputs import UNNAMED, Data, Estimate, Estimates, Output
 from rhosim.estimators.jit import Floats, Integers
 
+Result = TypeVar("Result")
 MOST_ESTIMANDS = 1000
 _NONE = type(None)
 _FLOAT = np.dtype(np.float64)
@@ -59,7 +60,7 @@ def gather_stacked(step: Step, replicates: Integers, result: Any) -> Output:
     return Output([Data(replicates, columns)])
 
 
-def as_numbers(values: Any, count: int) -> Floats:
+def as_numbers(values: object, count: int) -> Floats:
     if type(values) is np.ndarray and values.dtype == _FLOAT and values.shape == (count,):
         return np.ascontiguousarray(values)
     numbers = np.ma.filled(values.astype(float), np.nan) if np.ma.isMA(values) else np.asarray(values)
@@ -70,7 +71,7 @@ def as_numbers(values: Any, count: int) -> Floats:
     raise ShapeError("an estimator must give each replicate a number, a rhosim.Estimate, or a mapping of them by name")
 
 
-def _stacked_fields(value: Any, count: int) -> Estimate:
+def _stacked_fields(value: object, count: int) -> Estimate:
     if not isinstance(value, Estimate):
         return Estimate(as_numbers(value, count))
     estimate, se, low, high, p_value = [None if one is None else as_numbers(one, count) for one in value[:-1]]
@@ -121,8 +122,8 @@ def _gather_named_data(step: Step, replicates: Integers, results: list[Any], out
             fail(output, step, numbers.tolist(), error)
 
 
-def _gather_estimates(step: Step, replicates: Integers, results: list[Any], output: Output) -> None:
-    by_estimand: dict[str, tuple[list[int], list[Any]]] = defaultdict(lambda: ([], []))
+def _gather_estimates(step: Step, replicates: Integers, results: list[object], output: Output) -> None:
+    by_estimand: dict[str, tuple[list[int], list[object]]] = defaultdict(lambda: ([], []))
     if any(hasattr(kind, "items") for kind in set(map(type, results))):
         for replicate, result in zip(replicates.tolist(), results, strict=True):
             named = list(result.items()) if hasattr(result, "items") else [(UNNAMED, result)]
@@ -192,7 +193,7 @@ def _with_the_same_fields(replicates: Integers, results: list[Any]) -> list[tupl
     return _grouped(replicates, results, given)
 
 
-def _by_field(results: list[Estimate]) -> list[list[Any]]:
+def _by_field(results: list[Estimate]) -> list[list[object]]:
     """`zip` would make an iterator for each result, and keep the garbage collector busy."""
     return [list(map(operator.itemgetter(field), results)) for field in range(len(Estimate._fields))]
 
@@ -206,8 +207,8 @@ def _listed_fields(results: list[Any]) -> Estimate:
 
 
 def _grouped(
-    replicates: Integers, results: list[Any], kind_of: Callable[[Any], Hashable]
-) -> list[tuple[Integers, list[Any]]]:
+    replicates: Integers, results: list[Result], kind_of: Callable[[Result], Hashable]
+) -> list[tuple[Integers, list[Result]]]:
     positions: dict[Hashable, list[int]] = defaultdict(list)
     for position, result in enumerate(results):
         positions[kind_of(result)].append(position)

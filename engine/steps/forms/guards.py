@@ -92,7 +92,7 @@ def each_protected(values: Iterable[Any]) -> Iterator[Any]:
     return map(protected, values)
 
 
-def protected_constant(value: Any) -> Any:
+def protected_constant(value: object) -> object:
     """Data are copied. Another default, such as a sentinel or a generator, must stay the object that it is."""
     if type(value) is tuple or type(value) is list:
         return type(value)(map(protected_constant, value))

@@ -111,7 +111,7 @@ class Translation:
             setattr(copy, attribute, self._value(value, within))
         return copy
 
-    def _fact(self, value: Any) -> object:
+    def _fact(self, value: object) -> object:
         if isinstance(value, np.ndarray | np.generic) and not value.dtype.hasobject:
             return [str(value.dtype), value.shape, sha256(value.tobytes())]
         if value is None or type(value) in (bool, int, float, complex, str, bytes):
