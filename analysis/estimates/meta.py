@@ -1,7 +1,7 @@
 """A random-effects meta-analysis of correlations."""
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
@@ -48,7 +48,7 @@ def meta(
         )
     data_set = REGISTRY.data_set({"study_r": rs, "study_n": ns}, level)
     reml = _pooled(data_set, "reml")
-    rows = _rows(data_set, len(rs), level)
+    rows = _rows(data_set, level)
     shrunken = _shrunken(data_set.quantity("study_z"), data_set.quantity("study_z_variance"), reml, level)
     labels = {"study": table.labels(label_name).filter(used)} if label_name else {}
     studies = pl.DataFrame({"row": table.rows[used], **labels, "r": rs, "n": ns} | shrunken)
@@ -63,33 +63,42 @@ def meta(
     return Findings(rows, read, notes, {"studies": lambda: studies, "forest": lambda: _forest(studies, level)})
 
 
-def _rows(data_set: DataSet, count: int, level: float) -> list[Row]:
+class _Scale(NamedTuple):
+    """The studies' effects as a method pools them, on Fisher's z or on r, and their sampling variances."""
+
+    effects: Floats
+    variances: Floats
+    is_z: bool
+
+    def spread(self, tau2: float) -> dict[str, float]:
+        q = float(pooling.misfit(self.effects, self.variances))
+        return {"tau2": tau2, "q": q, "i2": pooling.share_between(self.variances, tau2)}
+
+
+def _rows(data_set: DataSet, level: float) -> list[Row]:
     from scipy.special import stdtrit
 
-    z, variances = data_set.quantity("study_z"), data_set.quantity("study_z_variance")
-    on_z = float(pooling.misfit(z, variances)), variances
     rs, ns = data_set.quantity("study_r"), data_set.quantity("study_n")
-    variances_of_r = pooling.variances_of_r(rs, ns)
-    on_r = float(pooling.misfit(rs, variances_of_r)), variances_of_r
-    normal, student = critical_z(level), float(stdtrit(count - 1, 0.5 + level / 2))
+    z_scale = _Scale(data_set.quantity("study_z"), data_set.quantity("study_z_variance"), is_z=True)
+    r_scale = _Scale(rs, pooling.variances_of_r(rs, ns), is_z=False)
+    normal, student = critical_z(level), float(stdtrit(len(rs) - 1, 0.5 + level / 2))
     moments = with_wald_test(data_set.apply(dersimonian_laird), on_z=True)
     by_size = with_wald_test(data_set.apply(hunter_schmidt), on_z=False)
     return [
-        _posterior_row(data_set, level, *on_z),
-        _row("reml", data_set.apply(meta_reml), _pooled(data_set, "reml"), student, *on_z, on_z=True),
-        _row("dersimonian_laird", moments, _pooled(data_set, "moments"), normal, *on_z, on_z=True),
-        _row("hunter_schmidt", by_size, _pooled(data_set, "by_size"), normal, *on_r, on_z=False),
+        _posterior_row(data_set, level, z_scale),
+        _row("reml", data_set.apply(meta_reml), _pooled(data_set, "reml"), student, z_scale),
+        _row("dersimonian_laird", moments, _pooled(data_set, "moments"), normal, z_scale),
+        _row("hunter_schmidt", by_size, _pooled(data_set, "by_size"), normal, r_scale),
     ]
 
 
-def _posterior_row(data_set: DataSet, level: float, q: float, variances: Floats) -> Row:
+def _posterior_row(data_set: DataSet, level: float, scale: _Scale) -> Row:
     mixture = Mixture._make(data_set.quantity(f"posterior_{field}") for field in Mixture._fields)
     tau2s = data_set.quantity("posterior_tau2")
     following = pooling.next_study(mixture, tau2s)
     low, high = (float(np.tanh(following.quantile(0.5 + side * level / 2))) for side in (-1, 1))
     mean, sd, df = map(float, pooling.as_students_t(following))
-    tau2 = float(mixture.weights @ tau2s)
-    spread = {"tau2": tau2, "q": q, "i2": pooling.share_between(variances, tau2)}
+    spread = scale.spread(float(mixture.weights @ tau2s))
     prior = {"prior_mean": math.tanh(mean), "prior_sd": sd / math.cosh(mean) ** 2, "prior_df": df}
     return row_of(
         "posterior", data_set.apply(meta_posterior), prediction_low=low, prediction_high=high, **spread, **prior
@@ -100,15 +109,13 @@ def _pooled(data_set: DataSet, method: str) -> pooling.Pooled:
     return pooling.Pooled._make(data_set.quantity(f"{method}_{field}") for field in pooling.Pooled._fields)
 
 
-def _row(
-    name: str, found: Estimate, pooled: pooling.Pooled, critical: float, q: float, variances: Floats, on_z: bool
-) -> Row:
+def _row(name: str, found: Estimate, pooled: pooling.Pooled, critical: float, scale: _Scale) -> Row:
     """A new study's true correlation is uncertain by the spread of the true ones, and by the error of their mean."""
-    to_r, tau2 = 1 - found.estimate**2 if on_z else 1.0, float(pooled.tau2)
+    to_r, tau2 = 1 - found.estimate**2 if scale.is_z else 1.0, float(pooled.tau2)
     sd = math.sqrt(tau2 + (found.se / to_r) ** 2)
     ends = pooled.mean + critical * sd * np.array([-1, 1])
-    low, high = (np.tanh(ends) if on_z else np.clip(ends, -1, 1)).tolist()
-    spread = {"tau2": tau2, "q": q, "i2": pooling.share_between(variances, tau2)}
+    low, high = (np.tanh(ends) if scale.is_z else np.clip(ends, -1, 1)).tolist()
+    spread = scale.spread(tau2)
     prior = {"prior_mean": float(found.estimate), "prior_sd": to_r * sd}
     return row_of(name, found, prediction_low=low, prediction_high=high, **spread, **prior)
 
