@@ -55,8 +55,7 @@ def _ranks(table: Table, name: str, order: Sequence[str]) -> Floats:
     if isinstance(order, str) or len(set(words)) < len(words):
         raise InputError("an order is a list of different words, from low to high")
     if words:
-        _, numbers, text = table.as_written(name)  # in an order, "None" is an answer and not a missing value
-        cells = text.str.strip_chars().fill_null(numbers.cast(pl.String).str.strip_suffix(".0"))
+        cells = table.as_written(name).labels().str.strip_chars()  # in an order, "None" is an answer, not a gap
         ranks = cells.str.to_lowercase().replace_strict(words, range(len(words)), default=None, return_dtype=pl.Float64)
         if ranks.is_not_null().any():
             unlisted = ranks.is_null() & table.labels(name).is_not_null()

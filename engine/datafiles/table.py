@@ -34,6 +34,10 @@ class TableColumn(NamedTuple):
     values: pl.Series
     text: pl.Series
 
+    def labels(self) -> pl.Series:
+        """Every cell as text."""
+        return self.text.fill_null(self.values.cast(pl.String).str.strip_suffix(".0"))
+
 
 @dataclass
 class Table:
@@ -73,8 +77,7 @@ class Table:
         )
 
     def labels(self, name: str) -> pl.Series:
-        _, values, text = self.column(name)
-        return text.fill_null(values.cast(pl.String).str.strip_suffix(".0"))
+        return self.column(name).labels()
 
     def numbers(self, name: str) -> NDArray[np.float64]:
         """NaN where a value is missing."""
