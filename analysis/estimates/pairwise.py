@@ -12,15 +12,14 @@ from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, row_of, stat
 from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
 from rhosim.estimators.censored.data import varies
-from rhosim.estimators.censored.scores import normal_scale
 from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.numerics.nearest import nearest_correlation
 from rhosim.experiments.methods.censored import censored_ml, penalized
-from rhosim.experiments.methods.latent import Bounds, latent
+from rhosim.experiments.methods.latent import Bounds, latent, on_normal_scale
 from rhosim.experiments.registry import REGISTRY
 
-MOST_COLUMNS, _MOST_THREADS = 500, 4
+MOST_COLUMNS, _MOST_THREADS, _ROWS_AT_ONCE = 500, 4, 100_000
 FEW_ROWS = 2_000  # a pair of so many is fitted sooner than its likelihood is compiled
 _WHAT_LATENT_IS = (
     "latent is the correlation that the variables would have if each were rescaled to be normal, keeping its order."
@@ -36,25 +35,31 @@ def correlate(
     table: Table, found: dict[str, Bounds], level: float, read: str, *, as_matrix: bool, as_recorded: bool
 ) -> Findings:
     """With `as_recorded`, the estimators that take the values themselves as normal follow `latent`."""
-    scaled = {name: normal_scale(*bounds) for name, bounds in found.items()}
+    scaled = {name: on_normal_scale(*bounds) for name, bounds in found.items()}
 
-    def fit(pair: tuple[str, ...]) -> list[Row]:
-        x, y = pair
-        data = {"x_low": found[x][0], "x_high": found[x][1], "y_low": found[y][0], "y_high": found[y][1]}
-        apply = REGISTRY.data_set(data | {"x_on_normal_scale": scaled[x], "y_on_normal_scale": scaled[y]}, level).apply
+    def data_of(x: str, y: str) -> Mapping[str, object]:
+        bounds = {"x_low": found[x][0], "x_high": found[x][1], "y_low": found[y][0], "y_high": found[y][1]}
+        return bounds | {"x_on_normal_scale": scaled[x], "y_on_normal_scale": scaled[y]}
+
+    def fit(pairs: list[tuple[str, str]]) -> list[list[Row]]:
+        apply = REGISTRY.data_set([data_of(x, y) for x, y in pairs], level).apply_to_each
         estimates = {"latent": apply(latent)}
         if as_recorded:
             estimates |= {"penalized": apply(penalized, with_p_value=True), "ml": apply(censored_ml, with_p_value=True)}
-        names = {"x": x, "y": y} if as_matrix else {}
-        return [row_of(name, estimate, **names) for name, estimate in estimates.items()]
+        return [
+            [row_of(name, each[place], **({"x": x, "y": y} if as_matrix else {})) for name, each in estimates.items()]
+            for place, (x, y) in enumerate(pairs)
+        ]
 
+    pairs = list(itertools.combinations(found, 2))
     if as_matrix:
-        pairs = list(itertools.combinations(found, 2))
+        together = 1 + _ROWS_AT_ONCE // len(table)
+        batches = [pairs[start : start + together] for start in range(0, len(pairs), together)]
         with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:  # kernels release Python's lock
-            findings = _matrix(found, list(threads.map(fit, pairs)), read)
+            findings = _matrix(found, list(itertools.chain(*threads.map(fit, batches))), read)
     else:
         with small_job("censored", len(table) <= FEW_ROWS):
-            findings = _pair(table, found, fit(tuple(found)), read)
+            findings = _pair(table, found, fit(pairs)[0], read)
     findings.notes += [_WHAT_LATENT_IS, *status_notes(findings.rows)]
     return findings
 

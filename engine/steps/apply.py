@@ -2,7 +2,7 @@
 
 import dataclasses
 import functools
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,30 +20,47 @@ _GIVEN = Step("data", lambda: None, PER_REPLICATE)
 
 
 class DataSet:
-    """Data by name. What several estimators need, such as a likelihood's maximum, is computed once."""
+    """Data by name. What several estimators need, such as a likelihood's maximum, is computed once.
+
+    Several sets with the same names may be held together, as replicates are, which spares each the engine's overhead.
+    """
 
     def __init__(
-        self, data: Mapping[str, object], level: float, reductions: Mapping[str, Step], estimators: Mapping[str, Step]
+        self,
+        sets: Sequence[Mapping[str, object]],
+        level: float,
+        reductions: Mapping[str, Step],
+        estimators: Mapping[str, Step],
     ) -> None:
-        self._estimators = estimators
+        self._estimators, self._count = estimators, len(sets)
         self._supply = Supply(
-            dict.fromkeys(data, _GIVEN), (), {name: _called_from_python(step) for name, step in reductions.items()}
+            dict.fromkeys(sets[0], _GIVEN), (), {name: _called_from_python(step) for name, step in reductions.items()}
         )
         self._graph = Graph("", {"level": level, "null_value": 0.0}, {}, {})
-        self._window = window_from("", 0, 1, 1)
-        columns = {name: Listed([value]) for name, value in data.items()}
-        self._window.outputs[self._graph.data(_GIVEN, self._supply, {})] = Output([Data(np.arange(1), columns)])
+        self._window = window_from("", 0, len(sets), len(sets))
+        columns = {name: Listed([data[name] for data in sets]) for name in sets[0]}
+        self._window.outputs[self._graph.data(_GIVEN, self._supply, {})] = Output([Data(np.arange(len(sets)), columns)])
 
     def apply(self, estimator: StepFunction, **options: object) -> Estimate:
         """Each field is a number or None, and there is always a status. What the estimator raises is raised."""
+        (found,) = self.apply_to_each(estimator, **options)
+        return found
+
+    def apply_to_each(self, estimator: StepFunction, **options: object) -> list[Estimate]:
         step = self._supply.choose([_called_from_python(self._estimators[estimator.__name__])], options)
-        outcome = outcome_of(self._output(self._graph.node(step, self._supply, {}, options, step.name)), range(1), 1)
-        if outcome.errors:
-            return Estimate(status=next(iter(outcome.errors)))
-        vetted = outcome.vetted(UNNAMED)
-        numbers = [None if values is None or np.isnan(values[0]) else float(values[0]) for values in vetted.fields[:-1]]
-        usual = BOUNDARY if len(vetted.boundary) else OK
-        return Estimate._make([*numbers, next(iter(vetted.failures | vetted.remarks), usual)])
+        output = self._output(self._graph.node(step, self._supply, {}, options, step.name))
+        outcome = outcome_of(output, range(self._count), self._count)
+        numbers, statuses = np.full((self._count, len(Estimate._fields) - 1), np.nan), np.full(self._count, OK, object)
+        stated = outcome.errors
+        if UNNAMED in outcome.returned:
+            vetted = outcome.vetted(UNNAMED)
+            for field, values in enumerate(vetted.fields[:-1]):
+                numbers[:, field] = np.nan if values is None else values
+            stated = {BOUNDARY: vetted.boundary} | vetted.remarks | vetted.failures | stated
+        for status, sets in stated.items():
+            statuses[sets] = status
+        rows = np.where(np.isnan(numbers), np.array(None), numbers).tolist()
+        return [Estimate._make([*row, status]) for row, status in zip(rows, statuses, strict=True)]
 
     def quantity(self, name: str) -> Any:
         """A statistic that the data are reduced to."""

@@ -49,9 +49,9 @@ class Registry:
         """The estimators that a name could mean."""
         return tuple(step for full_name, step in self.estimators.items() if name in (full_name, step.name))
 
-    def data_set(self, data: Mapping[str, object], level: float = 0.95) -> DataSet:
-        """One data set, to `apply` estimators to."""
-        return DataSet(data, level, self.reductions, self.estimators)
+    def data_set(self, data: Mapping[str, object] | list[Mapping[str, object]], level: float = 0.95) -> DataSet:
+        """One data set to `apply` estimators to, or a list of them."""
+        return DataSet(data if isinstance(data, list) else [data], level, self.reductions, self.estimators)
 
 
 def gives(

@@ -19,6 +19,8 @@ COUNT, TOTAL, SQUARES = range(3)  # the columns of `seen`
 SIGN, SIGNED_VALUE, SIGNED_BOUND = range(3)  # the rows of `one_sided`
 SIDE, VALUE, LOW, HIGH = range(4)  # the columns of `between`
 X_LOW, X_HIGH, Y_LOW, Y_HIGH, REPEATS = range(5)  # the columns of `boxes`
+X_SCALE, X_SHIFT, Y_SCALE, Y_SHIFT, Z = range(5)  # the likelihood's θ; a standard score is scale · value - shift
+PARAMETERS = 5
 ROUNDING = 1e-15  # values this close, relative to their size, are the same
 _RECENT_BOXES = 64
 _NARROWEST = 1e-4  # in SDs; a narrower interval is its midpoint to eight digits, and its probability would cancel
@@ -32,6 +34,7 @@ class CensoredTerms(NamedTuple):
     one_sided: Floats  # ±(1, value, bound) where one is seen and the other bounded on one side
     between: Floats  # the rows with one seen and the other bounded on both sides
     boxes: Floats  # the distinct rows with neither seen
+    cuts: Floats  # where the boxes are the cells of a table, each side's ends in order; otherwise empty
     rows: int
     both_seen_rows: int
     x_seen_rows: int  # these fill `one_sided` from the front
@@ -158,6 +161,7 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Ce
         one_sided=one_sided,
         between=between[:between_rows].copy(),
         boxes=boxes[:box_rows].copy(),
+        cuts=np.empty((2, 0)),
         rows=n,
         both_seen_rows=both_seen_rows,
         x_seen_rows=x_seen_rows,

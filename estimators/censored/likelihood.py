@@ -10,11 +10,12 @@ import math
 
 import numpy as np
 
+from rhosim.estimators.censored.boxes import SUMS, add_box, add_table
 from rhosim.estimators.censored.data import (
     COUNT,
     HIGH,
     LOW,
-    REPEATS,
+    PARAMETERS,
     SIDE,
     SIGN,
     SIGNED_BOUND,
@@ -22,23 +23,21 @@ from rhosim.estimators.censored.data import (
     SQUARES,
     TOTAL,
     VALUE,
-    X_HIGH,
-    X_LOW,
-    Y_HIGH,
-    Y_LOW,
+    X_SCALE,
+    X_SHIFT,
+    Y_SCALE,
+    Y_SHIFT,
     CensoredTerms,
     X,
     Y,
+    Z,
 )
-from rhosim.estimators.jit import Floats, jit, jit_inline, jit_sums
+from rhosim.estimators.jit import Floats, jit, jit_sums
 from rhosim.estimators.numerics.likelihoods import register
-from rhosim.estimators.numerics.normal import LOG_ROOT_2PI, cdf_parts, log_bivariate_cdf, log_cdf
+from rhosim.estimators.numerics.normal import LOG_ROOT_2PI, cdf_parts, log_cdf
 from rhosim.estimators.numerics.profile import Point, new_point
 
 Beta = tuple[float, float, float]
-X_SCALE, X_SHIFT, Y_SCALE, Y_SHIFT, Z = range(5)  # θ; a standard score is scale · value - shift
-PARAMETERS = 5
-_FAR = 1e3  # a standard score that stands for infinity
 
 
 @jit
@@ -168,80 +167,6 @@ def _add_rows_with_one_seen(terms: CensoredTerms, side: int, theta: Floats, grad
     return value
 
 
-@jit_inline
-def _corners(low: float, high: float, pull: float) -> tuple[float, float, float]:
-    """A sign that turns the range into a lower tail, or puts its likelier end on top; then its top and bottom."""
-    upright = low == -math.inf or (high != math.inf and pull <= 0)
-    return (1.0, high, low) if upright else (-1.0, low, high)
-
-
-@jit_inline
-def _middle_score(low: float, high: float, scale: float, shift: float) -> float:
-    """The standard score of a range's limit or midpoint, and 0 for a missing value."""
-    if low == -math.inf:
-        middle = high
-    elif high == math.inf:
-        middle = low
-    else:
-        middle = (low + high) / 2
-    scaled = scale * middle
-    return scaled - shift if math.isfinite(scaled) else 0.0
-
-
-@jit
-def _add_box(box: Floats, theta: Floats, gradient: Floats, hessian: Floats, work: Floats) -> float:
-    """A rectangle's probability is a signed sum over its corners. Turning it well keeps the sum from cancelling."""
-    cosh, sinh = math.cosh(theta[Z]), math.sinh(theta[Z])
-    middle_u = _middle_score(box[X_LOW], box[X_HIGH], theta[X_SCALE], theta[X_SHIFT])
-    middle_v = _middle_score(box[Y_LOW], box[Y_HIGH], theta[Y_SCALE], theta[Y_SHIFT])
-    sign_x, x_top, x_bottom = _corners(box[X_LOW], box[X_HIGH], cosh * middle_u - sinh * middle_v)
-    sign_y, y_top, y_bottom = _corners(box[Y_LOW], box[Y_HIGH], cosh * middle_v - sinh * middle_u)
-    sinh *= sign_x * sign_y
-    rho = sinh / cosh
-    top = 0.0  # the log probability of the top corner, which is the unit of `probability` and its derivatives
-    probability = 0.0
-    work[:] = 0.0
-    first, second = work[PARAMETERS], work[:PARAMETERS]
-    for is_x_bottom, is_y_bottom in ((False, False), (True, False), (False, True), (True, True)):
-        x = x_bottom if is_x_bottom else x_top
-        y = y_bottom if is_y_bottom else y_top
-        if (is_x_bottom and math.isinf(x)) or (is_y_bottom and math.isinf(y)):
-            continue
-        u = sign_x * (theta[X_SCALE] * x - theta[X_SHIFT])
-        v = sign_y * (theta[Y_SCALE] * y - theta[Y_SHIFT])
-        if not math.isfinite(x):
-            u, x = _FAR, 0.0
-        if not math.isfinite(y):
-            v, y = _FAR, 0.0
-        log_corner = log_bivariate_cdf(u, v, rho, 1 / cosh)
-        if not (is_x_bottom or is_y_bottom):
-            top = log_corner
-        sign = 1.0 if is_x_bottom == is_y_bottom else -1.0
-        probability += sign * math.exp(log_corner - top)
-        p, q = cosh * u - sinh * v, cosh * v - sinh * u
-        by_u = sign * math.exp(log_cdf(q) - u * u / 2 - LOG_ROOT_2PI - top)
-        by_v = sign * math.exp(log_cdf(p) - v * v / 2 - LOG_ROOT_2PI - top)
-        density = sign * math.exp(-(u * u + q * q) / 2 - 2 * LOG_ROOT_2PI - top)
-        slopes = by_u, by_v, density / cosh
-        bends = (
-            (-u * by_u - sinh * density, cosh * density, -p * density),
-            (cosh * density, -v * by_v - sinh * density, -q * density),
-            (-p * density, -q * density, (p * q - rho) * density / cosh),
-        )
-        inner = sign_x * x, -sign_x, sign_y * y, -sign_y, sign_x * sign_y  # of u, u, v, v and z by each parameter
-        for j in range(PARAMETERS):
-            first[j] += slopes[j // 2] * inner[j]
-            for k in range(PARAMETERS):
-                second[j, k] += bends[j // 2][k // 2] * inner[j] * inner[k]
-    count = box[REPEATS]
-    inverse = 1 / probability
-    for j in range(PARAMETERS):
-        gradient[j] += count * first[j] * inverse
-        for k in range(PARAMETERS):
-            hessian[j, k] += count * (second[j, k] - first[j] * first[k] * inverse) * inverse
-    return float(count * (top + math.log(probability)))
-
-
 @jit
 def log_likelihood(terms: CensoredTerms, theta: Floats, gradient: Floats, hessian: Floats) -> float:
     """Up to a constant. Fills `gradient` and `hessian`."""
@@ -251,9 +176,11 @@ def log_likelihood(terms: CensoredTerms, theta: Floats, gradient: Floats, hessia
     value = 0.0
     for side in (X, Y):
         value += _add_rows_with_one_seen(terms, side, theta, gradient, hessian)
-    work = np.empty((PARAMETERS + 1, PARAMETERS))
+    sums = np.empty(SUMS)
+    if terms.cuts.size:
+        return value + add_table(terms.boxes, terms.cuts, theta, gradient, hessian, sums)
     for box in range(len(terms.boxes)):
-        value += _add_box(terms.boxes[box], theta, gradient, hessian, work)
+        value += add_box(terms.boxes[box], theta, gradient, hessian, sums)
     return value
 
 

@@ -1,15 +1,21 @@
 """The correlation on the normal scale, of pairs known by their bounds `x_low x_high y_low y_high`."""
 
+import math
+import statistics
+from typing import NamedTuple
+
 import numpy as np
 
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.censored import fit as censored
-from rhosim.estimators.censored.data import CensoredTerms
+from rhosim.estimators.censored.data import CensoredTerms, terms_of
+from rhosim.estimators.censored.scale_error import bias_of_scores, variance_from_scales
 from rhosim.estimators.censored.scores import normal_scale
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.censored.table import Levels, levels_of, terms_of_table
+from rhosim.estimators.jit import Flags, Floats
 from rhosim.estimators.numerics.profile import Fit
-from rhosim.estimators.status import BOUNDARY
-from rhosim.experiments.methods.censored import few_rows_factor, fit_likelihood, widened
+from rhosim.estimators.status import BOUNDARY, OK
+from rhosim.experiments.methods.censored import few_rows_factor, widened
 from rhosim.experiments.methods.pairs import floats
 from rhosim.experiments.registry import REGISTRY
 
@@ -18,9 +24,21 @@ _LOST_ROWS = 3.0  # in the small-sample factor
 _ROWS_WORTH_SORTING = 5000
 
 
+class OnNormalScale(NamedTuple):
+    low: Floats
+    high: Floats
+    is_known: Flags
+    levels: Levels | None
+
+
+def on_normal_scale(low: Floats, high: Floats, scores: bool = True) -> OnNormalScale:
+    low, high = normal_scale(floats(low), floats(high), scores)
+    return OnNormalScale(low, high, np.isfinite(low) | np.isfinite(high), levels_of(low, high))
+
+
 @REGISTRY.reduction("x_on_normal_scale", "y_on_normal_scale")
-def on_normal_scales(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> tuple[Bounds, Bounds]:
-    return normal_scale(floats(x_low), floats(x_high)), normal_scale(floats(y_low), floats(y_high))
+def on_normal_scales(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> tuple[OnNormalScale, ...]:
+    return on_normal_scale(x_low, x_high), on_normal_scale(y_low, y_high)
 
 
 @REGISTRY.estimator()
@@ -29,28 +47,49 @@ def latent(
     x_high: Floats,
     y_low: Floats,
     y_high: Floats,
-    x_on_normal_scale: Bounds,
-    y_on_normal_scale: Bounds,
+    x_on_normal_scale: OnNormalScale,
+    y_on_normal_scale: OnNormalScale,
     critical_z_of_level: float,
     null_value: float,
 ) -> Estimate:
     """`penalized`, once each variable is put on the normal scale by its own distribution."""
-    terms, fit = _fitted(*x_on_normal_scale, *y_on_normal_scale)
+    x, y = x_on_normal_scale, y_on_normal_scale
+    terms, fit = _fitted(x, y)
     if fit.status == BOUNDARY:  # a few ranks may agree by chance, and their scores then lie on a line
-        x, y = (
-            normal_scale(floats(low), floats(high), scores=False) for low, high in ((x_low, x_high), (y_low, y_high))
-        )
-        terms, fit = _fitted(*x, *y)
-    informative = [np.isfinite(low) | np.isfinite(high) for low, high in (x_on_normal_scale, y_on_normal_scale)]
-    factor = few_rows_factor(int(np.sum(informative[0] & informative[1])), _LOST_ROWS)
-    return widened(terms, fit, 1.0, critical_z_of_level, factor, null_value)
+        x, y = on_normal_scale(x_low, x_high, scores=False), on_normal_scale(y_low, y_high, scores=False)
+        terms, fit = _fitted(x, y)
+    factor = few_rows_factor(int(np.count_nonzero(x.is_known & y.is_known)), _LOST_ROWS)
+    bounds = x.low, x.high, y.low, y.high
+    if fit.status == OK and terms.seen.any():
+        factor = max(factor, 1 + variance_from_scales(*bounds, fit.point) / fit.se_z**2)
+    bias = 0.0
+    for _ in range(2 if terms.both_seen_rows else 0):  # it depends on the true value
+        bias = math.copysign(bias_of_scores(*bounds, _moved(fit.estimate, bias)), fit.estimate)
+    if not bias:
+        return widened(terms, fit, 1.0, critical_z_of_level, factor, null_value)
+    # The interval's far end moves away from 0 by the bias; so a value out there is tested that much nearer.
+    nearer = statistics.median([fit.estimate, null_value, _moved(null_value, -bias)])
+    found = widened(terms, fit, 1.0, critical_z_of_level, factor, nearer)
+    if bias > 0:
+        return found._replace(ci_high=_moved(found.ci_high, bias))
+    return found._replace(ci_low=_moved(found.ci_low, bias))
 
 
-def _fitted(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> tuple[CensoredTerms, Fit]:
-    if len(x_low) > _ROWS_WORTH_SORTING:  # equal cells of a table are counted together only if they come together
-        in_cells = np.flatnonzero((x_low < x_high) & (y_low < y_high))
-        order = np.arange(len(x_low))
-        order[in_cells] = in_cells[np.lexsort((y_low[in_cells], x_low[in_cells]))]
-        x_low, x_high, y_low, y_high = x_low[order], x_high[order], y_low[order], y_high[order]
-    terms, ml = fit_likelihood(x_low, x_high, y_low, y_high)
+def _moved(rho: float, by_z: float) -> float:
+    shift = math.tanh(by_z)
+    return (rho + shift) / (1 + rho * shift)
+
+
+def _fitted(x: OnNormalScale, y: OnNormalScale) -> tuple[CensoredTerms, Fit]:
+    terms = terms_of_table(x.levels, y.levels) if x.levels and y.levels else _terms_of_rows(x, y)
+    ml = censored.maximum_likelihood(terms)
     return terms, censored.penalized(terms, ml.status, ml.point, 1.0)
+
+
+def _terms_of_rows(x: OnNormalScale, y: OnNormalScale) -> CensoredTerms:
+    if len(x.low) <= _ROWS_WORTH_SORTING:
+        return terms_of(x.low, x.high, y.low, y.high)
+    in_boxes = np.flatnonzero((x.low < x.high) & (y.low < y.high))  # equal ones are counted only if they come together
+    order = np.arange(len(x.low))
+    order[in_boxes] = in_boxes[np.lexsort((y.low[in_boxes], x.low[in_boxes]))]
+    return terms_of(x.low[order], x.high[order], y.low[order], y.high[order])
