@@ -4,7 +4,7 @@ model: any_kind
 seed: 1
 replicates: 2000
 design:
-  rho: [-0.8, 0, 0.5]
+  rho: [-0.9, 0, 0.6]
   data:
     censored (normal): {kind: censored, n: 100}
     censored (20 people): {kind: censored, n: 20}

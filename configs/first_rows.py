@@ -10,7 +10,7 @@ from rhosim.estimators import meta, validity
 from rhosim.experiments.methods.latent import latent
 from rhosim.experiments.methods.meta import meta_posterior
 from rhosim.experiments.methods.missing import full_information
-from rhosim.experiments.methods.trials import bayes
+from rhosim.experiments.methods.trials import robust_bayes
 from rhosim.experiments.methods.validity import validity_posterior
 from rhosim.experiments.registry import REGISTRY
 
@@ -20,7 +20,7 @@ FIRST_ROWS: dict[str, Any] = {
     "censored": latent,
     "ordinal": latent,
     "missing": full_information,
-    "trials": bayes,
+    "trials": robust_bayes,
     "validity": validity_posterior,
     "meta": meta_posterior,
 }

@@ -87,7 +87,7 @@ def trials(
         summary = summary_of(people)
         _refuse_if_degenerate(table, summary, found.names)
         _, *variances, _, error_1, error_2 = paired_moments(summary)
-        estimates = _estimates(summary, residuals, prior_sd, level)
+        estimates = _estimates(people, summary, residuals, prior_sd, level)
     counts = [
         f"{name} has {trials.sum():,.0f} trials ({trials.min():.0f} to {trials.max():.0f} a person)"
         for name, trials in zip(found.names, people.trials.T, strict=True)
@@ -110,11 +110,11 @@ def trials(
 
 
 def _estimates(
-    summary: Floats, residuals: methods.Residuals, prior_sd: float | None, level: float
+    people: People, summary: Floats, residuals: methods.Residuals, prior_sd: float | None, level: float
 ) -> dict[str, Estimate]:
-    apply = REGISTRY.data_set({"trial_summary": summary}, level).apply
+    apply = REGISTRY.data_set({"trial_people": people, "trial_summary": summary}, level).apply
     return {
-        "bayes": apply(methods.bayes, residuals=residuals, prior_sd=prior_sd),
+        "bayes": apply(methods.robust_bayes, residuals=residuals, prior_sd=prior_sd),
         "reml": apply(methods.trials_reml, residuals=residuals, with_p_value=True),
         "mv_shrinkage": apply(methods.mv_shrinkage),
         "spearman_correction": apply(methods.spearman_correction),

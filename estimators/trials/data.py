@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats, Integers, jit, jit_inline_kernel
+from rhosim.estimators.jit import Flags, Floats, Integers, jit, jit_inline_kernel
 
 WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
 TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
@@ -17,11 +17,15 @@ COLUMNS = 8
 
 
 class People(NamedTuple):
-    """A row for each person and a column for each measure. The mean of no trials is 0."""
+    """A row for each person and a column for each measure. The mean of no trials is 0.
+
+    A mean has the noise of one trial over `trials`, which for a difference of two means need not be a whole number.
+    """
 
     trials: Floats
     means: Floats
     within: Floats  # the sum of squares about each person's mean, for each measure
+    within_df: Floats
 
 
 class PairedMoments(NamedTuple):
@@ -48,25 +52,37 @@ def _people(person: Integers, measure: Integers, values: Floats, count: int) -> 
 
 def people_of(person: Integers, measure: Integers, values: Floats) -> People:
     """`person` counts from 0, and `measure` is 0 or 1."""
-    return People(*_people(person, measure, values, int(person.max()) + 1))
+    trials, means, within = _people(person, measure, values, int(person.max()) + 1)
+    return People(trials, means, within, np.maximum(trials - 1, 0).sum(axis=0))
+
+
+def effects_of(person: Integers, measure: Integers, is_first: Flags, values: Floats) -> People:
+    """Each person's mean in a first condition less that in a second. Their level in each measure is left free."""
+    count = int(person.max()) + 1
+    trials, means, within = _people(person + count * ~is_first, measure, values, 2 * count)
+    first, second = trials[:count], trials[count:]
+    worth = first * second / np.maximum(first + second, 1)
+    effects = np.where(worth > 0, means[:count] - means[count:], 0.0)
+    return People(worth, effects, within, np.maximum(trials - 1, 0).sum(axis=0))
 
 
 def group_of(people: People) -> Integers:
     """Numbers from 0, which people share if they have the same numbers of trials."""
-    codes = people.trials @ [people.trials.max() + 1, 1]
-    _, group = np.unique(codes, return_inverse=True)
+    kinds, codes = np.unique(people.trials, return_inverse=True)
+    _, group = np.unique(codes.reshape(-1, 2) @ [len(kinds), 1], return_inverse=True)
     return group
 
 
 def summary_of(people: People) -> Floats:
     group = group_of(people)
     summary = np.zeros((group.max() + 2, COLUMNS))
-    _fill_summary(summary, people.trials, people.means, people.within, group)
+    summary[0, WITHIN : WITHIN + 2], summary[0, WITHIN_DF : WITHIN_DF + 2] = people.within, people.within_df
+    _fill_summary(summary, people.trials, people.means, group)
     return summary
 
 
 @jit
-def _fill_summary(summary: Floats, trials: Floats, means: Floats, within: Floats, group: Integers) -> None:
+def _fill_summary(summary: Floats, trials: Floats, means: Floats, group: Integers) -> None:
     for i in range(len(group)):
         row = summary[group[i] + 1]
         row[PEOPLE] += 1
@@ -76,8 +92,6 @@ def _fill_summary(summary: Floats, trials: Floats, means: Floats, within: Floats
             row[TRIALS + k] = trials[i, k]
             row[MEAN + k] += step / row[PEOPLE]
             row[SQUARES + k] += step * (means[i, k] - row[MEAN + k])
-            summary[0, WITHIN + k] = within[k]
-            summary[0, WITHIN_DF + k] += max(trials[i, k] - 1, 0.0)
         row[PRODUCTS] += first_step * (means[i, 1] - row[MEAN + 1])
 
 

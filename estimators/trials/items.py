@@ -15,9 +15,7 @@ def people_less_items(person: Integers, measure: Integers, item: Integers, value
         effects, fitted[side] = _item_effects(person[rows], items, values[rows])
         values[rows] -= effects[items]
     people = people_of(person, measure, values)
-    df = np.maximum(people.trials - 1, 0).sum(axis=0)
-    # The sum of squares is made up for the degrees of freedom that the items have used.
-    return people._replace(within=people.within * np.where(df > fitted, df / np.maximum(df - fitted, 1), 0.0))
+    return people._replace(within_df=np.maximum(people.within_df - fitted, 0))
 
 
 def _item_effects(person: Integers, item: Integers, values: Floats) -> tuple[Floats, int]:

@@ -147,7 +147,8 @@ def log_likelihood(terms: TrialTerms, theta: Floats, gradient: Floats, hessian: 
         q = sandwich(p, plus(scatter, people, spread))
         pull = Symmetric((q.xx - people * p.xx) / 2, (q.yy - people * p.yy) / 2, (q.xy - people * p.xy) / 2)
         push = Symmetric(people * p.xx / 2 - q.xx, people * p.yy / 2 - q.yy, people * p.xy / 2 - q.xy)
-        error_1, error_2 = noise[0] / max(trials_1, 1.0), noise[1] / max(trials_2, 1.0)
+        error_1 = noise[0] / trials_1 if trials_1 > 0 else 0.0
+        error_2 = noise[1] / trials_2 if trials_2 > 0 else 0.0
         moves = (
             Symmetric(2 * true.xx, 0.0, true.xy),
             Symmetric(2 * error_1, 0.0, 0.0),

@@ -50,7 +50,7 @@ def _after_univariate_shrinkage(summary: Floats, true_1: float, true_2: float) -
     shrunken = summary.copy()
     for row in shrunken[1:]:
         for k, true in enumerate((true_1, true_2)):
-            error = summary[0, WITHIN + k] / summary[0, WITHIN_DF + k] / max(row[TRIALS + k], 1.0)
+            error = summary[0, WITHIN + k] / summary[0, WITHIN_DF + k] / row[TRIALS + k]
             reliability = true / (true + error)
             row[MEAN + k] = reliability * (row[MEAN + k] - centre[k] / paired)
             row[SQUARES + k] *= reliability**2

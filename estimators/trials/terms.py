@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from rhosim.estimators.jit import Floats, jit
 from rhosim.estimators.numerics.symmetric import Pair
-from rhosim.estimators.trials.data import MEAN, PEOPLE, PRODUCTS, SQUARES, TRIALS, WITHIN
+from rhosim.estimators.trials.data import MEAN, PEOPLE, PRODUCTS, SQUARES, TRIALS, WITHIN, WITHIN_DF
 
 DEFAULT_PRIOR_SDS = 2.5  # of the half-normal priors on τ and σ, in SDs of the measure's observations
 
@@ -27,14 +27,16 @@ class TrialTerms(NamedTuple):
 @jit
 def _margin(summary: Floats, measure: int) -> tuple[float, float, float]:
     """The number, mean and SD of a measure's observations."""
-    count = total = squares = 0.0
+    count = summary[0, WITHIN_DF + measure]
+    weight = total = squares = 0.0
     for row in summary[1:]:
-        count += row[PEOPLE] * row[TRIALS + measure]
+        count += row[PEOPLE] if row[TRIALS + measure] > 0 else 0.0
+        weight += row[PEOPLE] * row[TRIALS + measure]
         total += row[PEOPLE] * row[TRIALS + measure] * row[MEAN + measure]
-    mean = total / count
+    mean = total / weight
     for row in summary[1:]:
         squares += row[TRIALS + measure] * (row[SQUARES + measure] + row[PEOPLE] * (row[MEAN + measure] - mean) ** 2)
-    return count, mean, math.sqrt((squares + summary[0, WITHIN + measure]) / (count - 1))
+    return count, mean, math.sqrt((squares * (count / weight) + summary[0, WITHIN + measure]) / (count - 1))
 
 
 @jit

@@ -14,11 +14,14 @@ from rhosim.estimators.status import named
 from rhosim.estimators.trials import bayes as trials_bayes
 from rhosim.estimators.trials import moments as trials_moments
 from rhosim.estimators.trials.data import (
+    People,
+    effects_of,
     paired_moments,
     people_of,
     summary_of,
 )
 from rhosim.estimators.trials.reml import likelihood_root, reml
+from rhosim.estimators.trials.tails import tail_factor
 from rhosim.experiments.methods import pairs
 from rhosim.experiments.models.parameters import Positive
 from rhosim.experiments.registry import REGISTRY
@@ -29,12 +32,23 @@ Floor = Annotated[float, Ge(0)]
 Residuals = Literal["own", "common"]
 
 
-@REGISTRY.reduction("trial_summary")
-def summarise_trials(subject: np.ndarray, measure: np.ndarray, value: Floats) -> Floats:
+@REGISTRY.reduction("trial_people")
+def people_of_trials(
+    subject: np.ndarray, measure: np.ndarray, value: Floats, contrast_sign: Floats | None = None
+) -> People:
+    """With a `contrast_sign`, the true scores are effects: the trials where it is 1 less those where it is -1."""
     measures, which = np.unique(measure, return_inverse=True)
     if len(measures) != 2 or not len(subject) == len(which) == len(value):
         raise ValueError("`measure` must have two levels, and be as long as `subject` and `value`")
-    return summary_of(people_of(np.unique(subject, return_inverse=True)[1], which, pairs.floats(value)))
+    _, person = np.unique(subject, return_inverse=True)
+    if contrast_sign is None:
+        return people_of(person, which, pairs.floats(value))
+    return effects_of(person, which, np.asarray(contrast_sign) > 0, pairs.floats(value))
+
+
+@REGISTRY.reduction("trial_summary")
+def summarise_trials(trial_people: People) -> Floats:
+    return summary_of(trial_people)
 
 
 @REGISTRY.estimator("pearson", form=VECTORISED)
@@ -102,6 +116,33 @@ def bayes(
     options = residuals == "common", prior_sd or 0.0, trials_bayes.POINTS.index(point), level, float(null_value)
     found, statuses = trials_bayes.bayes(trial_summary, *options)
     return Estimate(*found)._replace(status=named(statuses))
+
+
+@REGISTRY.estimator()
+def robust_bayes(
+    trial_people: People,
+    trial_summary: Floats,
+    level: float,
+    residuals: Residuals = "own",
+    prior_sd: Positive | None = None,
+    null_value: float = 0.0,
+) -> Estimate:
+    """`bayes`, with its interval widened where people's means have heavier tails than normal ones."""
+    wider = math.sqrt(tail_factor(trial_people, trial_summary))
+    summaries = trial_summary[np.newaxis]
+    *numbers, status = bayes(summaries, level, residuals, "median", prior_sd, null_value)
+    estimate, se, low, high, p_value = (values[0] for values in numbers)
+    if wider > 1 and abs(estimate) < 1:  # the posterior is stretched about its median, on Fisher's z
+        low, high = (_stretched(end, estimate, wider) for end in (low, high))
+        (p_value,) = bayes(
+            summaries, level, residuals, "median", prior_sd, _stretched(null_value, estimate, 1 / wider)
+        ).p_value
+    return Estimate(estimate, se * wider, low, high, p_value, None if status is None else status[0])
+
+
+@np.errstate(divide="ignore")
+def _stretched(rho: float, centre: float, factor: float) -> float:
+    return float(np.tanh(np.arctanh(centre) + factor * (np.arctanh(rho) - np.arctanh(centre))))
 
 
 def _by_moments(summaries: Floats, method: int, floor: float) -> Estimate:

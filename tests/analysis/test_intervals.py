@@ -10,6 +10,9 @@ from statsmodels.stats.multitest import multipletests
 import rhosim
 from rhosim import estimate
 from rhosim.estimators.censored.scores import normal_scale
+from rhosim.experiments.methods.latent import latent, on_normal_scale
+from rhosim.experiments.methods.trials import bayes, robust_bayes
+from rhosim.experiments.registry import REGISTRY
 
 FROM_R = dict(reference("latent_r").select("what", "value").rows())
 
@@ -185,7 +188,7 @@ def test_the_interval_at_a_level_of_one_less_p_ends_at_zero(kind, seed):
 
 
 def test_the_coverage_study_simulates_the_first_rows_and_they_cover():
-    cell = "rho=0.5,data=missing (8 pairs)"
+    cell = "rho=0.6,data=missing (8 pairs)"
     replayed = rhosim.replay("coverage", cell, 3)
     x, y = (np.nan_to_num(replayed.data["data"][name], neginf=np.nan) for name in ("x_low", "y_low"))
     assert estimate.missing(x, y)[0]["ci_low"] == pytest.approx(replayed.estimates["ci_low"][0])
@@ -198,3 +201,43 @@ def test_the_coverage_study_simulates_the_first_rows_and_they_cover():
         "coverage", set={"design": {"rho": -0.8, "data": hard}}, replicates=600, jobs=1, figures=False
     ).summary
     assert (summary["coverage_all"] + 2 * summary["coverage_all_mcse"] > 0.93).all()
+
+
+@pytest.mark.parametrize(("rho", "limit"), [(-0.95, -0.25), (0.98, -9)])
+def test_latent_covers_where_its_estimated_scale_matters(rho, limit):
+    sets = []
+    for seed in range(600):
+        bounds = [(np.where(one < limit, -np.inf, one), np.maximum(one, limit)) for one in normal_pairs(seed, rho, 150)]
+        sets.append(dict(zip(["x_low", "x_high", "y_low", "y_high"], [*bounds[0], *bounds[1]], strict=True)))
+    found = REGISTRY.data_set(sets).apply_to_each(latent, null_value=rho)
+    covered = [one.ci_low < rho < one.ci_high for one in found]
+    assert abs(np.mean(covered) - 0.95) < 3 * (0.95 * 0.05 / 600) ** 0.5
+    assert covered == [one.p_value > 0.05 for one in found]
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_table_has_the_likelihood_of_its_rows(seed):
+    rng = np.random.default_rng(seed)
+    scaled = []
+    for values in normal_pairs(seed, [0.3, -0.97, 0.9, 0][seed], 900):
+        level, gaps = np.digitize(values, [-2.2, -0.8, 0, 1.1][seed:]).astype(float), rng.random(900) < 0.1
+        scaled.append(on_normal_scale(np.where(gaps, -np.inf, level), np.where(gaps, np.inf, level)))
+    assert all(one.levels for one in scaled)
+    as_table, as_rows = (
+        latent(None, None, None, None, *given, 1.96, 0.0)
+        for given in (scaled, [one._replace(levels=None) for one in scaled])
+    )
+    assert as_table[:5] == pytest.approx(as_rows[:5], rel=1e-4, abs=1e-6)
+
+
+def test_the_interval_of_trials_widens_for_heavy_tails_and_only_then():
+    rng, subject, measure = np.random.default_rng(0), np.repeat(np.arange(200), 8), np.tile([0, 1], 800)
+    for df in (1e6, 5):
+        true = rng.normal(size=(300, 200, 2)) * np.sqrt(df / rng.chisquare(df, (300, 200, 1)))
+        values = true[:, subject, measure] + rng.normal(size=(300, 1600))
+        data = REGISTRY.data_set([{"subject": subject, "measure": measure, "value": one} for one in values])
+        plain, robust = data.apply_to_each(bayes), data.apply_to_each(robust_bayes)
+        covered = [one.ci_low < 0 < one.ci_high for one in robust]
+        assert covered == [one.p_value > 0.05 for one in robust]
+        assert abs(np.mean(covered) - 0.95) < 3 * (0.95 * 0.05 / 300) ** 0.5
+        assert (np.mean([first == second for first, second in zip(plain, robust, strict=True)]) > 0.75) == (df > 5)

@@ -15,7 +15,9 @@ from rhosim.experiments.registry import REGISTRY
 
 
 def summary(name):
-    return trials.summarise_trials(*pl.read_csv(data_file(name)).select("subject", "measure", "value"))[None]
+    return trials.summarise_trials(
+        trials.people_of_trials(*pl.read_csv(data_file(name)).select("subject", "measure", "value"))
+    )[None]
 
 
 def drawn(count, rho=0.7, subjects=50, per_person=10, sd_pop=2.0, sd_obs=6.0):
@@ -77,7 +79,7 @@ def dense_fit(logs_and_z, person, measure, values):
 @pytest.mark.parametrize("seed", [1, 2])
 def test_reml_its_interval_and_scores_on_unbalanced_data_match_dense_algebra(seed):
     rows = unbalanced_rows(seed)
-    found = trials.trials_reml(trials.summarise_trials(*rows)[None], 0.8)
+    found = trials.trials_reml(trials.summarise_trials(trials.people_of_trials(*rows))[None], 0.8)
     best = optimize.minimize(lambda p: -dense_fit(p, *rows)[0], np.zeros(5), jac="3-point")
     assert found.estimate[0] == pytest.approx(np.tanh(best.x[4]), abs=1e-5)
     np.testing.assert_allclose(
@@ -180,7 +182,7 @@ def test_by_default_nothing_depends_on_units_or_row_order():
     )
     first, second = map(REGISTRY.data_set, named)
     estimators = [step.function for step in REGISTRY.estimators.values() if "trial_summary" in step.arguments]
-    assert len(estimators) == 6
+    assert len(estimators) == 7
     for estimator in estimators:
         assert first.apply(estimator).estimate == pytest.approx(-second.apply(estimator).estimate, abs=2e-4)
 
