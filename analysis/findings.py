@@ -22,12 +22,14 @@ class Findings:
     """`rows` has a mapping for each estimator, the recommended one first; `findings["ml"]` picks one by name.
 
     `read` says what was read, and `notes` what to beware of. `table(name)` gives one of the further `tables`.
+    With groups, `by` names the fields of the rows, and the columns of the tables, that hold their labels.
     """
 
     rows: list[Row]
     read: str
     notes: list[str] = field(default_factory=list)
     tables: Mapping[str, Callable[[], pl.DataFrame]] = field(default_factory=dict)
+    by: Sequence[str] = ()
 
     @property
     def estimates(self) -> pl.DataFrame:
@@ -42,6 +44,8 @@ class Findings:
     def __getitem__(self, estimator: str | int) -> Row:
         if isinstance(estimator, int):
             return self.rows[estimator]
+        if self.by:
+            raise InputError(f"there is a row '{estimator}' for each group; filter `estimates` instead")
         return {row["estimator"]: row for row in reversed(self.rows)}[estimator]
 
     def __iter__(self) -> Iterator[Row]:

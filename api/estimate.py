@@ -10,7 +10,7 @@ from rhosim.analysis.estimates.ordinal import ordinal
 from rhosim.analysis.estimates.trials import trials
 from rhosim.analysis.estimates.validity import validity
 from rhosim.analysis.findings import Findings
-from rhosim.engine.datafiles.table import Format
+from rhosim.engine.datafiles.format import Format
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_for_user
 
@@ -19,9 +19,12 @@ __all__ = ["Findings", "Format", "censored", "meta", "missing", "ordinal", "plot
 
 def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
     """Draw the estimates beside the data, as a PNG, PDF or SVG file."""
-    from rhosim.scripts.plots.own_data import findings_image  # loads matplotlib
+    from rhosim.scripts.plots.own_data import findings_image, groups_image  # loads matplotlib
 
     if (kind := Path(path).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
         raise InputError(f"{path}: a plot's name ends in .png, .pdf or .svg")
+    if findings.by:
+        write_for_user(Path(path), groups_image(findings.estimates, findings.by, kind))
+        return
     tables = {name: findings.table(name) for name in ("points", "matrix", "forest") if name in findings.tables}
     write_for_user(Path(path), findings_image(findings.estimates, kind, **tables))

@@ -1,14 +1,17 @@
 """A random-effects meta-analysis of correlations."""
 
+import functools
 import math
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import Findings, Row, check_level, row_of, with_wald_test
-from rhosim.analysis.sources import GivenData, what_was_read
-from rhosim.engine.datafiles.table import Format
+from rhosim.analysis.given.groups import Columns, analysed
+from rhosim.analysis.given.sources import GivenData, Reading
+from rhosim.engine.datafiles.suspects import refuse_total
+from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
 from rhosim.engine.steps.apply import DataSet
 from rhosim.engine.steps.outputs import Estimate
@@ -23,7 +26,7 @@ from rhosim.experiments.registry import REGISTRY
 
 
 def meta(
-    *data: Any, r: Any = None, n: Any = None, label: Any = None, level: float = 0.95, format: Format | None = None
+    *data: Any, r: Any = None, n: Any = None, label: Any = None, level: float = 0.95, **reading: Unpack[Reading]
 ) -> Findings:
     """Give arrays of correlations and sample sizes, or a frame or file and the names of `r` and `n`.
 
@@ -32,14 +35,22 @@ def meta(
     or else their rows.
     """
     check_level(level)
-    given = GivenData(data, format)
-    r_name, n_name = given.take("r", r), given.take("n", n)
-    label_name = None if label is None else given.take("label", label)
+    given = GivenData(data, reading)
+    r_name, n_name = given.numeric("r", r), given.numeric("n", n)
+    label_name = None if label is None else given.labels("label", label)
     table = given.table()
-    label_name = label_name or next((name for name in table.names if name.lower() == "study"), None)
     rs, ns = table.numbers(r_name), table.numbers(n_name)
-    table.refuse(abs(rs) >= 1, r_name, pl.Series(rs), "is not a correlation between -1 and 1")
-    table.refuse(ns <= 3, n_name, pl.Series(ns), "is too small a sample; a study needs more than 3 people")
+    table.refuse(abs(rs) >= 1, r_name, rs, "is not a correlation between -1 and 1")
+    table.refuse(ns <= 3, n_name, ns, "is too small a sample; a study needs more than 3 people")
+    refuse_total(table, n_name, ns)
+    columns: dict[str, Any] = {"r": rs, "n": ns}
+    if label_name or table.has("study"):
+        columns["study"] = table.labels(label_name or "study")
+    return analysed(table, given.by, columns, functools.partial(_fit, level=level), "posterior")
+
+
+def _fit(table: Table, columns: Columns, level: float) -> Findings:
+    rs, ns = columns["r"], columns["n"]
     used = np.isfinite(rs + ns)
     rs, ns = rs[used], ns[used]
     if len(rs) < 2:
@@ -50,13 +61,13 @@ def meta(
     reml = _pooled(data_set, "reml")
     rows = _rows(data_set, level)
     shrunken = _shrunken(data_set.quantity("study_z"), data_set.quantity("study_z_variance"), reml, level)
-    labels = {"study": table.labels(label_name).filter(used)} if label_name else {}
+    labels = {"study": columns["study"].filter(used)} if "study" in columns else {}
     studies = pl.DataFrame({"row": table.rows[used], **labels, "r": rs, "n": ns} | shrunken)
     facts = [f"{len(rs):,} studies of {ns.sum():,.0f} people"]
     if not used.all():
         skipped = ", ".join(map(str, table.rows[~used][:10].tolist()))
         facts.append(f"{np.sum(~used):,} rows lack r or n and are left out (rows {skipped})")
-    read = what_was_read(table, *facts)
+    read = "; ".join(facts)
     notes = []
     if len(rs) < 10:
         notes.append("With fewer than 10 studies tau2 is poorly known, which only `posterior` fully allows for.")

@@ -1,14 +1,19 @@
 """A correlation where some people lack one of the two measures."""
 
-from typing import Any
+import functools
+from collections.abc import Mapping, Sequence
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
 from rhosim.analysis.estimates.pairwise import FEW_ROWS
 from rhosim.analysis.findings import Findings, check_level, row_of, status_notes, with_wald_test
-from rhosim.analysis.sources import GivenData, refuse_one_column_twice, ties_hint, what_was_read
-from rhosim.engine.datafiles.table import Format
+from rhosim.analysis.given.groups import analysed
+from rhosim.analysis.given.measured import logarithms, measurements, shown_name, ties_hint
+from rhosim.analysis.given.options import logged_names
+from rhosim.analysis.given.variables import Bounds, LongReading, Variables, as_bounds
+from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.censored.data import ROUNDING
@@ -19,27 +24,43 @@ from rhosim.experiments.registry import REGISTRY
 
 
 def missing(
-    *data: Any, x: Any = None, y: Any = None, log: bool = False, level: float = 0.95, format: Format | None = None
+    *data: Any,
+    x: Any = None,
+    y: Any = None,
+    log: bool = False,
+    log_columns: Sequence[str] | None = None,
+    level: float = 0.95,
+    **reading: Unpack[LongReading],
 ) -> Findings:
-    """Give two arrays, or a frame or file and the names of `x` and `y`. NaN, None and empty cells are missing."""
+    """Give two arrays, or a frame or files and the names of `x` and `y`. NaN, None and empty cells are missing."""
     check_level(level)
-    given = GivenData(data, format)
-    names = given.take("x", x), given.take("y", y)
-    table = given.table()
-    refuse_one_column_twice(table, names)
-    advice = "if it marks a missing value, say so with --na; for limits such as <0.5, use `rhosim estimate censored`"
-    columns = [table.parse(table.column(name), advice) for name in names]
-    hints = [hint for name, values in zip(names, columns, strict=True) for hint in ties_hint(name, values)]
-    for name, values in zip(names, columns, strict=True) if log else ():
-        table.refuse(values <= 0, name, pl.Series(values), "has no logarithm")
-        np.log(values, out=values)
+    variables = Variables(data, x, y, None, reading)
+    logged = logged_names(log, log_columns, variables.names)
+    variables.open()
+    hints: list[str] = []
+
+    def read(table: Table, name: str) -> Bounds:
+        values = measurements(table, name)
+        hints.extend(ties_hint(name, values))
+        return as_bounds(logarithms(table, name, values) if name in logged else values)
+
+    found = {shown_name(name, logged): variables.bounds(name, read) for name in variables.names}
+    fit = functools.partial(_fit, level=level)
+    findings = analysed(variables.samples, variables.given.by, found, fit, "ml", read_from=variables.table)
+    findings.notes[:0] = hints
+    return findings
+
+
+def _fit(table: Table, found: Mapping[str, Bounds], level: float) -> Findings:
+    names, columns = list(found), [np.where(low == high, low, np.nan) for low, high in found.values()]
+    notes = []
     seen = [np.isfinite(values) for values in columns]
     both, alone = seen[0] & seen[1], [int(np.sum(one & ~other)) for one, other in (seen, seen[::-1])]
     facts = [
         f"{both.sum():,} with both {names[0]} and {names[1]}",
         *(f"{n:,} with only {name}" for n, name in zip(alone, names, strict=True)),
     ]
-    read = what_was_read(table, *facts, f"{np.sum(~seen[0] & ~seen[1]):,} with neither")
+    read = "; ".join([*facts, f"{np.sum(~seen[0] & ~seen[1]):,} with neither"])
     tables = {"points": lambda: pl.DataFrame([*map(pl.Series, names, columns)])}
     if not both.any():
         rows = [row_of(name, Estimate()) for name in ("ml", "anderson", "tempered", "pearson")]
@@ -57,8 +78,8 @@ def missing(
         if np.ptp(values[both]) <= ROUNDING * abs(values[both]).max():
             raise InputError(f"{table.name}: column '{name}' is constant in the rows that have both values")
     known: dict[str, object] = {}
-    for role, values, is_seen in zip("xy", columns, seen, strict=True):
-        known |= {f"{role}_low": np.where(is_seen, values, -np.inf), f"{role}_high": np.where(is_seen, values, np.inf)}
+    for role, (low, high) in zip("xy", found.values(), strict=True):
+        known |= {f"{role}_low": low, f"{role}_high": high}
     fuller = 1 if alone[1] > alone[0] else 0
     known |= {
         "x": columns[fuller][both],
@@ -71,8 +92,8 @@ def missing(
         for name, estimator in (("anderson", anderson), ("tempered", tempered), ("pearson", pairs_pearson)):
             rows.append(row_of(name, with_wald_test(data_set.apply(estimator, interval="fisher"), on_z=True)))
     if all(alone):
-        hints.append(
+        notes.append(
             "anderson and tempered take gaps in one variable, "
             f"so they leave out the {alone[1 - fuller]:,} rows with only {names[1 - fuller]}."
         )
-    return Findings(rows, read, hints + status_notes(rows), tables)
+    return Findings(rows, read, notes + status_notes(rows), tables)

@@ -1,19 +1,23 @@
 """Polychoric and polyserial correlations: of one pair, or a matrix of them."""
 
+import functools
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import polars as pl
 
-from rhosim.analysis.estimates.pairwise import check_column_count, correlate
+from rhosim.analysis.estimates.pairwise import correlate
 from rhosim.analysis.findings import Findings, check_level
-from rhosim.analysis.sources import GivenData, refuse_one_column_twice, what_was_read
-from rhosim.engine.datafiles.table import Format, Table
-from rhosim.engine.errors import InputError, nearest
+from rhosim.analysis.given.groups import analysed
+from rhosim.analysis.given.options import by_variable, names_in
+from rhosim.analysis.given.variables import Bounds, LongReading, Variables, as_bounds
+from rhosim.engine.datafiles.cells import distinct, each_folded, folded
+from rhosim.engine.datafiles.format import EVERY, as_typed
+from rhosim.engine.datafiles.suspects import refuse_codes
+from rhosim.engine.datafiles.table import Table
+from rhosim.engine.errors import InputError
 from rhosim.estimators.jit import Floats
-
-_ADVICE = "give the words from low to high with --order, or say with --na that it marks a missing value"
 
 
 def ordinal(
@@ -23,49 +27,60 @@ def ordinal(
     columns: Sequence[str] | None = None,
     order: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
     level: float = 0.95,
-    format: Format | None = None,
+    **reading: Unpack[LongReading],
 ) -> Findings:
-    """Give two arrays; or a frame or file, with the names of `x` and `y`, or of `columns` for a matrix.
+    """Give two arrays; or a frame or files, with the names of `x` and `y`, or of `columns` for a matrix.
 
     Only the order of a column's values counts, so one may be continuous. `order` lists words from low to high: for
-    every column that has one of them, or by column, where the key "" stands for the rest.
+    every column that has one of them, or by column, where the key "" stands for the rest. Ordered categoricals and
+    Enums bring their own.
     """
     check_level(level)
-    given = GivenData(data, format)
-    names = [given.take(name, name) for name in columns] if columns else [given.take("x", x), given.take("y", y)]
-    check_column_count(len(names))
-    orders = dict(order) if isinstance(order, Mapping) else {"": order or ()}
-    if stray := [name for name in orders if name and name not in names]:
-        raise InputError(
-            f"an order is given for '{stray[0]}', which is not a variable here; {nearest(stray[0], names)}"
-        )
-    table = given.table()
-    refuse_one_column_twice(table, names)
-    values = {name: _ranks(table, name, orders.get(name, orders.get("", ()))) for name in names}
-    read = what_was_read(table, *(_counts(name, column) for name, column in values.items()))
-    bounds = {
-        name: (np.nan_to_num(column, nan=-np.inf), np.nan_to_num(column, nan=np.inf)) for name, column in values.items()
-    }
-    return correlate(table, bounds, level, read, as_matrix=bool(columns), as_recorded=False)
+    variables = Variables(data, x, y, columns, reading)
+    orders = by_variable("order", order, variables.names, may_be_for_all=True)
+    variables.open()
+
+    def read(table: Table, name: str) -> Bounds:
+        words = names_in("order", orders.get(name, []))
+        if name in orders and not 1 < len(set(map(folded, words))) == len(words):
+            raise InputError("an order is a list of different words, from low to high")
+        ranks, is_ordered = _ranks(table, name, words or table.column(name).order)
+        if words:
+            column = name if isinstance(order, Mapping) and name in order else EVERY
+            table.count(as_typed("order", column, ",".join(words)), np.isfinite(ranks) & is_ordered)
+        return as_bounds(ranks)
+
+    found = {name: variables.bounds(name, read) for name in variables.names}
+    fit = functools.partial(correlate, level=level, describe=_counts, as_matrix=variables.is_matrix, as_recorded=False)
+    return analysed(variables.samples, variables.given.by, found, fit, "latent", read_from=variables.table)
 
 
-def _ranks(table: Table, name: str, order: Sequence[str]) -> Floats:
-    """Numbers in the order of the column's values, and NaN for a missing one."""
-    words = [str(word).strip().lower() for word in order]
-    if isinstance(order, str) or len(set(words)) < len(words):
-        raise InputError("an order is a list of different words, from low to high")
-    if words:
-        cells = table.as_written(name).labels().str.strip_chars()  # in an order, "None" is an answer, not a gap
-        ranks = cells.str.to_lowercase().replace_strict(words, range(len(words)), default=None, return_dtype=pl.Float64)
-        if ranks.is_not_null().any():
-            unlisted = ranks.is_null() & table.labels(name).is_not_null()
-            table.refuse(unlisted, name, cells, f"is not in the order; {_ADVICE}")
-            return ranks.fill_null(np.nan).to_numpy()
-    return table.parse(table.column(name), _ADVICE)
+def _ranks(table: Table, name: str, order: Sequence[str]) -> tuple[Floats, bool]:
+    """Numbers in the order of the column's values, and NaN for a missing one; and whether `order` gave them."""
+    values, words = table.numbers_and_words(name, keeping=order)  # in an order, "None" is an answer, not a gap
+    has_value = np.isfinite(values)
+    has_value[words.places] = True
+    if order:
+        kinds, codes = distinct(cells := table.column(name).as_text())
+        places = {folded(word): float(place) for place, word in enumerate(order)}
+        ranks = each_folded(kinds).replace_strict(places, default=None, return_dtype=pl.Float64).to_numpy()[codes]
+        if np.isfinite(ranks).any():
+            table.refuse(
+                has_value & np.isnan(ranks), name, cells, lambda at: f"is not in the order; {_advice(name, cells[at])}"
+            )
+            return np.where(has_value, ranks, np.nan), True
+    table.refuse_words(name, words, functools.partial(_advice, name))
+    table.refuse_huge(name, values)
+    refuse_codes(table, name, values)
+    return values, False
 
 
-def _counts(name: str, values: Floats) -> str:
-    gaps = np.isnan(values)
-    return f"{name} has {len(np.unique(values[~gaps])):,} levels" + (
-        f" and {gaps.sum():,} missing" if gaps.any() else ""
+def _advice(name: str, word: str) -> str:
+    return (
+        f"give all answers from low to high with --order, or if this one is no answer, say {as_typed('na', name, word)}"
     )
+
+
+def _counts(low: Floats, high: Floats) -> str:
+    gaps = np.count_nonzero(low < high)
+    return f"{len(np.unique(low)) - bool(gaps):,} levels" + (f" and {gaps:,} missing" if gaps else "")

@@ -2,15 +2,15 @@
 
 import itertools
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, row_of, status_notes
+from rhosim.analysis.given.measured import shown_name
 from rhosim.engine.datafiles.table import Table
-from rhosim.engine.errors import InputError
 from rhosim.estimators.censored.data import varies
 from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats
@@ -19,22 +19,25 @@ from rhosim.experiments.methods.censored import censored_ml, penalized
 from rhosim.experiments.methods.latent import Bounds, latent, on_normal_scale
 from rhosim.experiments.registry import REGISTRY
 
-MOST_COLUMNS, _MOST_THREADS, _ROWS_AT_ONCE = 500, 4, 100_000
+_MOST_THREADS, _ROWS_AT_ONCE = 4, 100_000
 FEW_ROWS = 2_000  # a pair of so many is fitted sooner than its likelihood is compiled
 _WHAT_LATENT_IS = (
     "latent is the correlation that the variables would have if each were rescaled to be normal, keeping its order."
 )
 
 
-def check_column_count(count: int) -> None:
-    if not 2 <= count <= MOST_COLUMNS:
-        raise InputError(f"give from 2 to {MOST_COLUMNS} columns, not {count:,}")
-
-
 def correlate(
-    table: Table, found: dict[str, Bounds], level: float, read: str, *, as_matrix: bool, as_recorded: bool
+    table: Table,
+    found: Mapping[str, Bounds],
+    *,
+    level: float,
+    describe: Callable[[Floats, Floats], str],
+    as_matrix: bool,
+    as_recorded: bool,
+    logged: Collection[str] = (),
 ) -> Findings:
     """With `as_recorded`, the estimators that take the values themselves as normal follow `latent`."""
+    read = "; ".join(f"{shown_name(name, logged)} has {describe(*bounds)}" for name, bounds in found.items())
     scaled = {name: on_normal_scale(*bounds) for name, bounds in found.items()}
 
     def data_of(x: str, y: str) -> Mapping[str, object]:
@@ -59,7 +62,9 @@ def correlate(
             findings = _matrix(found, list(itertools.chain(*threads.map(fit, batches))), read)
     else:
         with small_job("censored", len(table) <= FEW_ROWS):
-            findings = _pair(table, found, fit(pairs)[0], read)
+            findings = _pair(
+                table, {shown_name(name, logged): bounds for name, bounds in found.items()}, fit(pairs)[0], read
+            )
     findings.notes += [_WHAT_LATENT_IS, *status_notes(findings.rows)]
     return findings
 
@@ -104,7 +109,7 @@ def _pair(table: Table, found: dict[str, Bounds], rows: list[Row], read: str) ->
     return Findings(rows, read, notes, {"points": points})
 
 
-def _matrix(found: dict[str, Bounds], fitted: list[list[Row]], read: str) -> Findings:
+def _matrix(found: Mapping[str, Bounds], fitted: list[list[Row]], read: str) -> Findings:
     """`fitted` has the rows of each pair."""
     names, matrix, notes = list(found), np.eye(len(found)), []
     pairs = dict(zip(itertools.combinations(range(len(names)), 2), fitted, strict=True))

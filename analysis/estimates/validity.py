@@ -69,11 +69,12 @@ def validity(
 def _prior_of(meta: Findings | str | os.PathLike[str]) -> tuple[float, float, float]:
     content: Any = meta if isinstance(meta, Findings) else read_bytes(Path(meta))
     try:
-        first = (content if isinstance(content, Findings) else json.loads(content))[0]
+        rows = content.rows if isinstance(content, Findings) else json.loads(content)
+        (first,) = (row for row in rows if row.get("estimator") == rows[0].get("estimator"))
         mean, sd, df = float(first["prior_mean"]), float(first["prior_sd"]), float(first.get("prior_df", math.inf))
-    except (ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError, AttributeError):
         raise InputError(
-            "the prior must be a result of `meta`, or a file written by `rhosim estimate meta --json`"
+            "the prior must be a result of `meta` without groups, or a file written by `rhosim estimate meta --json`"
         ) from None
     check_range("prior_df", df, 2, math.inf, "(]")
     return mean, sd, df

@@ -1,224 +1,199 @@
 """`rhosim estimate`."""
 
-import csv
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
+from rhosim.cli.estimate_options import (
+    Columns,
+    Files,
+    Json,
+    Level,
+    Log,
+    LogColumns,
+    Matrix,
+    Plot,
+    X,
+    Y,
+    any_file,
+    by_column,
+    long_file,
+    meanings,
+    names,
+    number,
+    option,
+    with_options_of,
+)
 from rhosim.engine.errors import InputError
 
 if TYPE_CHECKING:
     from rhosim.analysis.findings import Findings
-    from rhosim.engine.datafiles.table import Format
 
 app = typer.Typer(help="Apply the estimators to your own data.", no_args_is_help=True)
-
-
-def _option(metavar: str, text: str, *names: str) -> Any:
-    return typer.Option(*names, metavar=metavar, help=text)
-
-
-File = Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, Excel, Parquet, SPSS or Stata.")]
-X = Annotated[str, _option("COL", "The first variable.", "--x")]
-Y = Annotated[str, _option("COL", "The second variable.", "--y")]
-Columns = Annotated[str | None, _option("A,B,C", "Several columns, for a matrix.")]
-Matrix = Annotated[Path | None, _option("FILE", "Write the matrix as CSV, made valid if it is not.")]
-Log = Annotated[bool, typer.Option("--log", help="Correlate the logarithms.")]
-Level = Annotated[float, typer.Option(help="The level of the intervals.")]
-Json = Annotated[bool, typer.Option("--json", help="Print one JSON list.")]
-Plot = Annotated[Path | None, _option("FILE", "Draw the estimates, as PNG, PDF or SVG.")]
-Sheet = Annotated[str | None, _option("NAME", "The sheet of a workbook.")]
-Encoding = Annotated[str | None, _option("NAME", "The text's encoding, such as cp1250.")]
-Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, where the file leaves it unclear.")]
-Na = Annotated[list[str] | None, _option("TEXT", "A further word or code for a missing value.", "--na")]
-
-
-def _format(
-    sheet: str | None, encoding: str | None, decimal: Literal[".", ","] | None, na: list[str] | None
-) -> "Format":
-    from rhosim.engine.datafiles.table import Format
-
-    return Format(sheet, encoding, decimal, na or ())
-
-
-def _names(text: str | None) -> list[str] | None:
-    return None if text is None else [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
-
-
-def _by_column(option: str, settings: list[str] | None, form: str) -> dict[str, str]:
-    if bad := [setting for setting in settings or [] if "=" not in setting]:
-        raise InputError(f"{option} {bad[0]}: write it as {form}")
-    return {name.strip(): value.strip() for name, _, value in (setting.partition("=") for setting in settings or [])}
-
-
-def _limits(option: str, settings: list[str] | None) -> dict[str, float]:
-    try:
-        return {
-            name.strip(): float(value.replace(",", "."))
-            for name, _, value in (s.rpartition("=") for s in settings or [])
-        }
-    except ValueError:
-        raise InputError(f"{option}: write it as a number, or as COL=NUMBER") from None
+Many = list[str] | None
 
 
 def _report(
-    findings: "Findings", source: Path | None, as_json: bool, plot: Path | None, **outputs: Path | None
+    findings: "Findings", sources: Sequence[Path], as_json: bool, plot: Path | None, **outputs: Path | None
 ) -> None:
     from rhosim import estimate
     from rhosim.cli.terminal import describe_findings
+    from rhosim.engine.datafiles.writing import csv_of
     from rhosim.engine.files import write_for_user
 
     for path in filter(None, (plot, *outputs.values())):
-        if source and path.exists() and path.samefile(source):
+        if path.exists() and any(map(path.samefile, sources)):
             raise InputError(f"{path} is the data file; choose another name")
     if plot:
         estimate.plot(findings, plot)
     for name, target in outputs.items():
         if target:
             table = findings.table("nearest" if name == "matrix" and "nearest" in findings.tables else name)
-            write_for_user(target, table.write_csv().encode())
+            write_for_user(target, csv_of(table))
     describe_findings(findings, as_json)
 
 
+def _variables(x: str | None, y: str | None, columns: str | None, matrix: Path | None) -> list[str]:
+    if matrix and not columns:
+        raise InputError("--matrix needs --columns")
+    return names(columns) or [x or "x", y or "y"]
+
+
 @app.command()
+@with_options_of(long_file, any_file)
 def missing(
-    file: File, x: X = "x", y: Y = "y", log: Log = False, level: Level = 0.95, as_json: Json = False, plot: Plot = None,
-    sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
+    files: Files, x: X = None, y: Y = None, log: Log = False, log_columns: LogColumns = None,
+    level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A correlation where some people lack a measure."""
     from rhosim.analysis.estimates.missing import missing
 
-    _report(
-        missing(file, x=x, y=y, log=log, level=level, format=_format(sheet, encoding, decimal, na)), file, as_json, plot
-    )
+    findings = missing(files, x=x, y=y, log=log, log_columns=names(log_columns), level=level, **reading)
+    _report(findings, files, as_json, plot)
 
 
 @app.command()
+@with_options_of(long_file, any_file)
 def censored(
-    file: File, x: X = "x", y: Y = "y",
-    columns: Columns = None,
-    floor: Annotated[list[str] | None, _option("[COL=]N", "The lowest value that a scale can give.")] = None,
-    ceiling: Annotated[list[str] | None, _option("[COL=]N", "The highest value that a scale can give.")] = None,
-    step: Annotated[list[str] | None, _option("[COL=]N", "The step of an ordinal or rounded scale.")] = None,
-    left_flag: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 1 where the value is below COL's.")] = None,
-    right_flag: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 1 where the value is above COL's.")] = None,
-    event: Annotated[list[str] | None, _option("COL=FLAG", "FLAG is 0 where the value is above COL's.")] = None,
-    bounds: Annotated[list[str] | None, _option("NAME=LOW,HIGH", "A variable given by two columns of bounds.")] = None,
-    word: Annotated[list[str] | None, _option("[COL:]WORD=<N", "What a word stands for, as in 'ND=<0.5'.")] = None,
-    matrix: Matrix = None,
-    log: Log = False, level: Level = 0.95, as_json: Json = False, plot: Plot = None,
-    sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
+    files: Files, x: X = None, y: Y = None, columns: Columns = None,
+    floor: Annotated[Many, option("[COL=]N", "The lowest value that a scale can give.")] = None,
+    ceiling: Annotated[Many, option("[COL=]N", "The highest value that a scale can give.")] = None,
+    step: Annotated[Many, option("[COL=]N", "The step of an ordinal or rounded scale.")] = None,
+    left_flag: Annotated[Many, option("COL=FLAG", "FLAG is 1 or < where the value is below COL's.")] = None,
+    right_flag: Annotated[Many, option("COL=FLAG", "FLAG is 1 or > where the value is above COL's.")] = None,
+    detected: Annotated[Many, option("COL=FLAG", "FLAG is 0 where the value is below COL's.")] = None,
+    event: Annotated[Many, option("COL=FLAG", "FLAG is 0 where the value is above COL's.")] = None,
+    limit: Annotated[Many, option("COL=LIMIT", "LIMIT has the limit where COL is empty, flagged or ND.")] = None,
+    bounds: Annotated[Many, option("NAME=LOW,HIGH", "A variable given by two columns of bounds.")] = None,
+    word: Annotated[Many, option("[COL:]WORD=<N", "What a word stands for, as in 'ND=<0.5'.")] = None,
+    qualifier: Annotated[Many, option("[COL:]MARK=<", "What a mark means: <, >, value or missing.")] = None,
+    matrix: Matrix = None, log: Log = False, log_columns: LogColumns = None,
+    level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A correlation, or a matrix of them, where values such as <0.5 are only limits."""
     from rhosim.analysis.estimates.censored import censored
 
-    if matrix and not columns:
-        raise InputError("--matrix needs --columns")
-    words: dict[str, Any] = {}
-    for key, meaning in _by_column("--word", word, "WORD=<NUMBER or COL:WORD=<NUMBER").items():
-        column, _, text = key.rpartition(":")
-        (words.setdefault(column, {}) if column else words)[text] = meaning
-    pairs = {name: _names(ends) or [] for name, ends in _by_column("--bounds", bounds, "NAME=LOW,HIGH").items()}
-    if any(len(ends) != 2 for ends in pairs.values()):
-        raise InputError("--bounds: write it as NAME=LOW,HIGH")
+    variables = _variables(x, y, columns, matrix)
     findings = censored(
-        file, x=x, y=y, columns=_names(columns), floor=_limits("--floor", floor), ceiling=_limits("--ceiling", ceiling),
-        step=_limits("--step", step), left_flag=_by_column("--left-flag", left_flag, "COL=FLAG"),
-        right_flag=_by_column("--right-flag", right_flag, "COL=FLAG"),
-        event=_by_column("--event", event, "COL=FLAG"), bounds=pairs, words=words, log=log, level=level,
-        format=_format(sheet, encoding, decimal, na),
-    )  # fmt: skip
-    _report(findings, file, as_json, plot, matrix=matrix)
+        files,
+        x=x,
+        y=y,
+        columns=names(columns),
+        floor=by_column("floor", floor, variables, number),
+        ceiling=by_column("ceiling", ceiling, variables, number),
+        step=by_column("step", step, variables, number),
+        left_flag=by_column("left-flag", left_flag, variables),
+        right_flag=by_column("right-flag", right_flag, variables),
+        detected=by_column("detected", detected, variables),
+        event=by_column("event", event, variables),
+        limit=by_column("limit", limit, variables),
+        bounds=by_column("bounds", bounds, variables, names),
+        words=meanings("word", word, variables),
+        qualifiers=meanings("qualifier", qualifier, variables),
+        log=log,
+        log_columns=names(log_columns),
+        level=level,
+        **reading,
+    )
+    _report(findings, files, as_json, plot, matrix=matrix)
 
 
 @app.command()
+@with_options_of(long_file, any_file)
 def ordinal(
-    file: File, x: X = "x", y: Y = "y", columns: Columns = None,
-    order: Annotated[list[str] | None, _option("[COL=]A,B,C", "A scale's words, from low to high.")] = None,
-    matrix: Matrix = None, level: Level = 0.95, as_json: Json = False, plot: Plot = None,
-    sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
+    files: Files, x: X = None, y: Y = None, columns: Columns = None,
+    order: Annotated[Many, option("[COL=]A,B,C", "A scale's words, from low to high.")] = None,
+    matrix: Matrix = None, level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A polychoric or polyserial correlation, or a matrix of them."""
     from rhosim.analysis.estimates.ordinal import ordinal
 
-    if matrix and not columns:
-        raise InputError("--matrix needs --columns")
-    orders: dict[str, list[str]] = {}
-    for setting in order or []:
-        column, _, words = setting.partition("=")
-        column, words = (column, words) if column in (_names(columns) or (x, y)) else ("", setting)
-        if column in orders:
-            raise InputError("--order is given twice for the same columns; name each one, as in --order COL=A,B,C")
-        orders[column] = _names(words) or []
-    findings = ordinal(
-        file, x=x, y=y, columns=_names(columns), order=orders, level=level, format=_format(sheet, encoding, decimal, na)
-    )
-    _report(findings, file, as_json, plot, matrix=matrix)
+    orders = by_column("order", order, _variables(x, y, columns, matrix), names)
+    findings = ordinal(files, x=x, y=y, columns=names(columns), order=orders, level=level, **reading)
+    _report(findings, files, as_json, plot, matrix=matrix)
 
 
 @app.command()
+@with_options_of(any_file)
 def trials(
-    file: File,
-    subject: Annotated[str | None, _option("COL", "Who gave the trial. [default: subject]")] = None,
-    measure: Annotated[str, _option("COL", "In a long file, which measure it is of.")] = "measure",
-    value: Annotated[str, _option("COL", "In a long file, its value.")] = "value",
-    measures: Annotated[str | None, _option("A,B", "In a long file, the two measures to use.")] = None,
-    x: Annotated[str | None, _option("A1,A2", "In a wide file, the columns of the first measure.", "--x")] = None,
-    y: Annotated[str | None, _option("B1,B2", "In a wide file, the columns of the second.", "--y")] = None,
+    files: Files,
+    subject: Annotated[str | None, option("COL", "Who gave the trial. [default: subject, or else file]")] = None,
+    measure: Annotated[str | None, option("COL", "In a long file, its measure. [default: measure]")] = None,
+    value: Annotated[str | None, option("COL", "In a long file, its value. [default: value]")] = None,
+    measures: Annotated[str | None, option("A,B", "In a long file, the two measures to use.")] = None,
+    x: Annotated[str | None, option("A1,A2", "In a wide file, the columns of the first measure.", "--x")] = None,
+    y: Annotated[str | None, option("B1,B2", "In a wide file, the columns of the second.", "--y")] = None,
+    condition: Annotated[str | None, option("COL", "The trial's condition, for a contrast.")] = None,
+    contrast: Annotated[str | None, option("A,B", "Correlate the effects: condition A less condition B.")] = None,
+    log: Log = False, log_columns: LogColumns = None,
     residuals: Annotated[Literal["own", "common"], typer.Option(help="Noise variances: two, or one.")] = "own",
-    prior_sd: Annotated[float | None, _option("SD", "Normal priors of this SD, in the data's units.")] = None,
-    scores: Annotated[Path | None, _option("FILE", "Write each person's scores as CSV.")] = None,
-    level: Level = 0.95, as_json: Json = False, plot: Plot = None,
-    sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
+    prior_sd: Annotated[float | None, option("SD", "Normal priors of this SD, in the data's units.")] = None,
+    scores: Annotated[Path | None, option("FILE", "Write each person's scores as CSV.")] = None,
+    level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
-    """The correlation of two measures that are each an average of noisy trials."""
+    """The correlation of two measures, or effects, that are each an average of noisy trials."""
     from rhosim.analysis.estimates.trials import trials
 
     findings = trials(
-        file, subject=subject, measure=measure, value=value, measures=_names(measures), x=_names(x), y=_names(y),
-        residuals=residuals, prior_sd=prior_sd, level=level, format=_format(sheet, encoding, decimal, na),
+        files, subject=subject, measure=measure, value=value, measures=names(measures), x=names(x), y=names(y),
+        condition=condition, contrast=names(contrast), log=log, log_columns=names(log_columns),
+        residuals=residuals, prior_sd=prior_sd, level=level, **reading,
     )  # fmt: skip
-    _report(findings, file, as_json, plot, scores=scores)
+    _report(findings, files, as_json, plot, scores=scores)
 
 
 @app.command()
 def validity(
-    r: Annotated[float, _option("R", "The observed correlation.", "--r")],
-    n: Annotated[int, _option("N", "The number of people.", "--n")],
-    ryy: Annotated[float, _option("R", "The criterion's reliability in the study.")] = 1.0,
-    rxx: Annotated[float, _option("R", "The predictor's, if it is to be corrected for too.")] = 1.0,
-    sd_ratio: Annotated[float, _option("U", "The predictor's SD in the study over that in applicants.")] = 1.0,
-    prior_mean: Annotated[float | None, _option("M", "The mean true validity in earlier studies.")] = None,
-    prior_sd: Annotated[float | None, _option("S", "The SD of their true validities.")] = None,
-    prior: Annotated[Path | None, _option("FILE", "The JSON of `estimate meta`, as the prior.")] = None,
+    r: Annotated[float, option("R", "The observed correlation.", "--r")],
+    n: Annotated[int, option("N", "The number of people.", "--n")],
+    ryy: Annotated[float, option("R", "The criterion's reliability in the study.")] = 1.0,
+    rxx: Annotated[float, option("R", "The predictor's, if it is to be corrected for too.")] = 1.0,
+    sd_ratio: Annotated[float, option("U", "The predictor's SD in the study over that in applicants.")] = 1.0,
+    prior_mean: Annotated[float | None, option("M", "The mean true validity in earlier studies.")] = None,
+    prior_sd: Annotated[float | None, option("S", "The SD of their true validities.")] = None,
+    prior: Annotated[Path | None, option("FILE", "The JSON of `estimate meta`, as the prior.")] = None,
     level: Level = 0.95, as_json: Json = False, plot: Plot = None,
 ) -> None:  # fmt: skip
     """A local validity, corrected for range restriction and unreliability, and combined with a prior."""
     from rhosim.analysis.estimates.validity import validity
 
-    _report(
-        validity(r, n, ryy, sd_ratio, prior_mean, prior_sd, rxx=rxx, prior=prior, level=level), prior, as_json, plot
-    )
+    findings = validity(r, n, ryy, sd_ratio, prior_mean, prior_sd, rxx=rxx, prior=prior, level=level)
+    _report(findings, [prior] if prior else [], as_json, plot)
 
 
 @app.command()
+@with_options_of(any_file)
 def meta(
-    file: File,
-    r: Annotated[str, _option("COL", "The studies' correlations.", "--r")] = "r",
-    n: Annotated[str, _option("COL", "Their sample sizes.", "--n")] = "n",
-    label: Annotated[str | None, _option("COL", "Their names. [default: study, if it is there]")] = None,
-    studies: Annotated[Path | None, _option("FILE", "Write each study's empirical Bayes estimate as CSV.")] = None,
-    level: Level = 0.95, as_json: Json = False, plot: Plot = None,
-    sheet: Sheet = None, encoding: Encoding = None, decimal: Decimal = None, na: Na = None,
+    files: Files,
+    r: Annotated[str, option("COL", "The studies' correlations.", "--r")] = "r",
+    n: Annotated[str, option("COL", "Their sample sizes.", "--n")] = "n",
+    label: Annotated[str | None, option("COL", "Their names. [default: study, if it is there]")] = None,
+    studies: Annotated[Path | None, option("FILE", "Write each study's empirical Bayes estimate as CSV.")] = None,
+    level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A random-effects meta-analysis of correlations."""
     from rhosim.analysis.estimates.meta import meta
 
-    _report(
-        meta(file, r=r, n=n, label=label, level=level, format=_format(sheet, encoding, decimal, na)),
-        file,
-        as_json,
-        plot,
-        studies=studies,
-    )
+    _report(meta(files, r=r, n=n, label=label, level=level, **reading), files, as_json, plot, studies=studies)

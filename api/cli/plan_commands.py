@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rhosim.cli.estimate_commands import Json, Level
+from rhosim.cli.estimate_options import Json, Level
 
 if TYPE_CHECKING:
     from rhosim.analysis.plans.checking import Plan

@@ -129,6 +129,7 @@ def show(
 ) -> None:
     """Print a finished run's summary."""
     from rhosim.cli.terminal import aligned, say
+    from rhosim.engine.datafiles.writing import csv_of
     from rhosim.engine.output.results import Results
     from rhosim.scripts.report import tables
 
@@ -139,7 +140,7 @@ def show(
         raise InputError(f"{folder} has no contrasts, because its spec has no `baseline`")
     if replicates:
         for index, batch in enumerate(results.scan_replicates().collect_batches()):
-            sys.stdout.buffer.write(tables.csv(batch, header=index == 0))
+            sys.stdout.buffer.write(csv_of(batch, header=index == 0))
         return
     frame = results.contrasts if contrasts else results.summary
     if failures:
@@ -147,7 +148,7 @@ def show(
     elif columns or format != "csv":
         frame = tables.chosen_columns(results, frame, columns.replace(",", " ").split())
     if format == "csv":
-        sys.stdout.buffer.write(tables.csv(frame))
+        sys.stdout.buffer.write(csv_of(frame))
     else:
         say({"table": aligned, "markdown": tables.markdown, "latex": tables.latex}[format](tables.as_table(frame)))
 
@@ -162,6 +163,7 @@ def replay(
     """Give the data and estimates of one replicate."""
     from rhosim import studies
     from rhosim.cli.terminal import aligned, say
+    from rhosim.engine.datafiles.writing import csv_of
     from rhosim.engine.files import write_for_user
     from rhosim.scripts.report import tables
 
@@ -171,7 +173,7 @@ def replay(
     for name, note in found.notes.items():
         say(f"\n{name}:\n{note}")
     if csv:
-        write_for_user(csv, tables.csv(rows))
+        write_for_user(csv, csv_of(rows))
         say(f"\nIts {len(rows):,} rows of data are in {csv}")
     elif len(rows):
         say(f"\nThe first of {len(rows):,} rows of data (--csv FILE writes all):\n{aligned(tables.as_table(rows[:6]))}")

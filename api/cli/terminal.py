@@ -92,24 +92,39 @@ def describe_sweep(sweep: "Sweep", is_dry_run: bool) -> None:
 def describe_findings(findings: "Findings", as_json: bool) -> None:
     """With JSON, the rest goes to standard error."""
     say(findings.read, aside=as_json)
+    by, estimates = findings.by, findings.estimates
     if as_json:
-        more = {"studies": findings.table("studies").to_dicts()} if "studies" in findings.tables else {}
-        print(json.dumps([findings.rows[0] | more, *findings.rows[1:]], allow_nan=False))
+        print(json.dumps(_with_studies(findings), allow_nan=False))
     elif "matrix" in findings.tables:
         for name, title in (("matrix", "Latent correlations"), ("nearest", "The nearest valid matrix")):
             if name in findings.tables:
                 say(f"\n{title}:\n{_rounded(findings.table(name), 3)}")
-        say(f"\n{_rounded(findings.estimates.filter(estimator='latent').select('x', 'y', pl.exclude('x', 'y')), 4)}")
+        pairs = estimates.filter(estimator="latent").select(
+            pl.selectors.by_name(*by, "x", "y"), pl.exclude(*by, "x", "y")
+        )
+        say(f"\n{_rounded(pairs, 4)}")
     else:
-        estimates = findings.estimates
         say(f"\n{_rounded(estimates.select(pl.exclude(_OF_THE_SPREAD)), 4)}")
         if "studies" in findings.tables:
-            say(f"\nThe spread of the studies:\n{_rounded(estimates.select('estimator', *_OF_THE_SPREAD), 4)}")
+            say(f"\nThe spread of the studies:\n{_rounded(estimates[[*by, 'estimator', *_OF_THE_SPREAD]], 4)}")
             studies = findings.table("studies").drop("z", "se_z")
             cut = f", the first {_MOST_STUDIES} (--studies FILE writes all)" if len(studies) > _MOST_STUDIES else ""
             say(f"\nEach study's empirical Bayes estimate{cut}:\n{_rounded(studies[:_MOST_STUDIES], 4)}")
     if findings.notes:
         say("\n".join(findings.notes if as_json else ["", *findings.notes]), aside=as_json)
+
+
+def _with_studies(findings: "Findings") -> list[dict[str, object]]:
+    """A meta-analysis's first row lists them."""
+    if "studies" not in findings.tables:
+        return findings.rows
+    studies = findings.table("studies")
+    groups = studies.partition_by(findings.by, as_dict=True, include_key=False) if findings.by else {(): studies}
+    rows = []
+    for row in findings.rows:
+        own = groups.pop(tuple(row[name] for name in findings.by), None)
+        rows.append(row if own is None else row | {"studies": own.to_dicts()})
+    return rows
 
 
 def _rounded(frame: pl.DataFrame, decimals: int) -> str:

@@ -1,175 +1,208 @@
-"""Reading a table from a file as people save it: delimited text, Excel, Parquet, SPSS or Stata."""
+"""Reading a table from files as people save them: delimited text, workbooks, Parquet, SPSS, Stata or SAS."""
 
-import csv
-import re
-from collections.abc import Iterable, Sequence
+import contextlib
+import dataclasses
+import io
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
-from rhosim.engine.datafiles.table import Format, Table, TableColumn, column_of, same_name
-from rhosim.engine.errors import InputError, nearest
+from rhosim.engine.datafiles.cells import TableColumn, column_of, folded, joined
+from rhosim.engine.datafiles.delimited import read_delimited
+from rhosim.engine.datafiles.format import Format, as_typed, declared_words
+from rhosim.engine.datafiles.table import Table
+from rhosim.engine.datafiles.workbook import read_workbook
+from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
 
-MOST_TITLE_ROWS, MOST_COLUMNS = 100, 50_000
-_SEPARATORS = "\t;,| "
-_NUMERIC = re.compile(r"\s*[<>≤≥]?=?\s*[-+−]?[\d.,]+([eE][-+]?\d+)?\s*")
-_FOOTER_ROWS, _TOTAL = 4, r"(?i)^\s*((?:grand )?(?:totals?|sum|mean|average):?)\s*$"
-_PLAIN = Format()
+FILE = "file"  # the column that several files gain, with their names
+_READSTAT = {".sav": "sav", ".zsav": "sav", ".dta": "dta", ".sas7bdat": "sas7bdat", ".xpt": "xport"}
+_ROWS_SEARCHED = 1000  # for the name of a column that is not there
 
 
-def read_table(path: Path, wanted: Sequence[str] = (), format: Format = _PLAIN) -> Table:
-    """The header is the first row that names the `wanted` columns; rows above it are titles."""
+class Wanted(NamedTuple):
+    """The columns that must be there. `variables` are further names that `na` and `keep` may be for."""
+
+    numeric: Sequence[str]
+    labels: Sequence[str] = ()
+    variables: Sequence[str] = ()
+
+
+def read_table(paths: Sequence[Path], wanted: Wanted, format: Format) -> Table:
+    """The header is the first row that names the wanted columns; rows above it are titles."""
+    if repeated := [path for path, count in Counter(path.resolve() for path in paths).items() if count > 1]:
+        raise InputError(f"{repeated[0]} is given twice")
+    needed = [name for name in (*wanted.numeric, *wanted.labels) if folded(name) != FILE or name in wanted.numeric]
+    tables = [_read_file(path, needed, format) for path in paths]
+    _refuse_rows_beyond(tables, format)
+    tables = [_rows_of_data(table, needed, format) for table in tables]
+    table = tables[0] if len(tables) == 1 else _one_below_another(tables)
+    if not table.has(FILE) and (len(paths) > 1 or FILE in map(folded, wanted.labels)):
+        stems = [path.stem for path in paths]
+        names = pl.Series(stems if len(set(stems)) == len(stems) else list(map(str, paths)))
+        of_row = np.repeat(np.arange(len(paths)), list(map(len, tables)))
+        table = table.with_column(FILE, TableColumn(None, names.gather(of_row)))
+    return _declared(table, wanted, format)
+
+
+def table_of_columns(columns: Sequence[tuple[str, Any]], wanted: Wanted, format: Format) -> Table:
+    """From named lists, arrays or series."""
+    for option in ("sheet", "encoding"):
+        if getattr(format, option):
+            raise InputError(f"{option} is for files, and these data are not in one")
+    needed = [*wanted.numeric, *wanted.labels]
+    sized = {name: len(cells) for name, cells in columns if hasattr(cells, "__len__") and not isinstance(cells, str)}
+    if single := [name for name, _ in columns if name in needed and name not in sized]:
+        raise InputError(f"{single[0]} must be a list or array of values")
+    lengths = {name: length for name, length in sized.items() if folded(name) in map(folded, needed)}
+    if len(set(lengths.values())) > 1:
+        raise InputError(f"the lengths differ: {', '.join(f'{name} has {n:,}' for name, n in lengths.items())}")
+    count = max((lengths or sized).values(), default=0)
+    columns = [(name, cells) for name, cells in columns if sized.get(name) == count]
+    names = [name for name, _ in columns]
+    table = Table("the data", names, lambda position: column_of(*columns[position]), np.arange(1, count + 1))
+    _refuse_rows_beyond([table], format)
+    return _declared(_rows_of_data(table, needed, format), wanted, format)
+
+
+def _read_file(path: Path, wanted: Sequence[str], format: Format) -> Table:
     content, kind = read_bytes(path), path.suffix.lower()
-    if not content.strip():
+    if not content or content.isspace():
         raise InputError(f"{path}: the file is empty")
-    try:
+    with _reading(path):
+        if content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
+            return _without_empty_rows(read_workbook(path, content, wanted, format))
+        if format.sheet is not None:
+            raise InputError(f"{path}: this is not a workbook, so it has no sheet '{format.sheet}'")
         if content.startswith(b"PAR1") or kind == ".parquet":
-            table = from_frame(str(path), pl.read_parquet(content))
-        elif content.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
-            table = _workbook(path, content, wanted, format.sheet)
-        elif kind in (".sav", ".zsav", ".dta"):
-            table = _spss_or_stata(path)
-        else:
-            table = _delimited(path, content, wanted, format.encoding)
-    except InputError:
+            return _parquet(path, content)
+        if kind in _READSTAT:
+            return _statistical_package(path, _READSTAT[kind], format.encoding)
+        return _without_empty_rows(read_delimited(path, content, wanted, format))
+
+
+@contextlib.contextmanager
+def _reading(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except (InputError, MemoryError):
         raise
-    except Exception as error:  # each library has its own kinds
-        raise InputError(f"{path}: cannot be read as a table: {str(error).strip().splitlines()[0][:200]}") from None
-    return finished(table, wanted, format)
+    except (Exception, pl.exceptions.PanicException) as error:  # each library has its own kinds
+        cause = str(error).strip().partition("\n")[0][:200]
+        advice = "; name its --encoding" if isinstance(error, UnicodeError) or "encoding" in cause else ""
+        raise InputError(f"{path}: cannot be read as a table: {cause}{advice}") from None
 
 
-def from_frame(name: str, frame: pl.DataFrame) -> Table:
-    return Table(name, [column_of(cells.name, cells) for cells in frame], np.arange(1, len(frame) + 1))
+def _parquet(path: Path, content: bytes) -> Table:
+    import pyarrow as pa
+    import pyarrow.parquet as pq
+
+    file = pq.ParquetFile(io.BytesIO(content))
+    names = file.schema_arrow.names
+
+    def load(position: int) -> TableColumn:
+        with _reading(path):
+            cells = file.read([names[position]]).column(0).combine_chunks()
+            cells = cells.storage if isinstance(cells, pa.ExtensionArray) else cells
+            order = cells.dictionary.cast("string").to_pylist() if getattr(cells.type, "ordered", False) else ()
+            return column_of(names[position], pl.Series(cells))._replace(order=order)
+
+    return Table(str(path), names, load, np.arange(1, file.metadata.num_rows + 1))
 
 
-def finished(table: Table, wanted: Sequence[str], format: Format) -> Table:
-    """Without its empty rows, which are counted."""
-    filled = np.zeros(len(table), dtype=bool)
-    for _, values, text in table.columns:
-        if not filled.all():
-            filled |= (values.is_not_null() | (text.str.strip_chars() != "").fill_null(False)).to_numpy()
-    columns = [TableColumn(name, values.filter(filled), text.filter(filled)) for name, values, text in table.columns]
-    if not filled.any():
-        raise InputError(f"{table.name}: there are no rows of data")
-    for name, _, text in columns:
-        word = text.tail(_FOOTER_ROWS).str.extract(_TOTAL).drop_nulls().first()
-        if word and len(text) > 3 and (rows := text.str.strip_chars() == word).sum() == 1:
-            row = table.rows[filled][rows.arg_max()]
-            raise InputError(
-                f"{table.name}: row {row}, column '{name}': {word!r} marks a summary, not data; delete that row"
-            )
-    empty = int((~filled[: np.flatnonzero(filled)[-1]]).sum())
-    return Table(table.name, columns, table.rows[filled], format, wanted, empty, table.point_may_group)
-
-
-def _header_row(rows: Sequence[Sequence[str]], wanted: Sequence[str]) -> tuple[tuple[int, int], int]:
-    """The position of the best header, after how many wanted columns it names and how many it has."""
-
-    def merit(position: int) -> tuple[int, bool, int]:
-        row, following = rows[position], next((row for row in rows[position + 1 :] if any(row)), ())
-        named = sum(any(same_name(cell, name) for cell in row) for name in wanted)
-        is_text = not all(_NUMERIC.fullmatch(cell) for cell in row if cell.strip())
-        return named, named > 1 and len(row) == len(following), sum(bool(cell.strip()) for cell in row) * is_text
-
-    merits = [merit(position) for position in range(len(rows))] or [(0, False, 0)]
-    best = max(range(len(merits)), key=lambda i: (*merits[i][:2], merits[i][2] * (merits[i][0] < 2), -i))
-    return (merits[best][0], merits[best][2]), best
-
-
-def _delimited(path: Path, content: bytes, wanted: Sequence[str], encoding: str | None) -> Table:
-    import ftfy
-
-    text = content.decode(encoding) if encoding else ftfy.guess_bytes(content)[0]
-    if "\0" in text:
-        raise InputError(
-            f"{path}: this is not a text, Excel, Parquet, SPSS or Stata file; for text, name its --encoding"
-        )
-    *lines, rest = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").split("\n", MOST_TITLE_ROWS)
-    lines, rest = (lines, rest) if len(lines) == MOST_TITLE_ROWS else ([*lines, rest], "")
-    separator, names, header_end = _layout(lines, wanted)
-    if len(names) > MOST_COLUMNS:
-        raise InputError(f"{path}: it has {len(names):,} columns, and the limit is {MOST_COLUMNS:,}")
-    body = "\n".join(["", *lines[header_end:], rest])
-    if separator == " ":
-        body = re.sub(r"(?m)^ +| +$|(?<= ) +", "", body)
-    elif f'{separator} "' in body:
-        body = body.replace(f'{separator} "', f'{separator}"')
-    quote = '"' if f'{separator}"' in body or '\n"' in body else None  # an inch mark within a cell opens nothing
-    # Two columns to spare show up a row with too many cells, as when an unquoted number holds the separator.
-    header = separator.join(f"c{index}" for index in range(len(names) + 2))
-    frame = pl.read_csv(
-        (header + body).encode(), separator=separator, quote_char=quote, infer_schema=False, truncate_ragged_lines=True
-    )
-    columns = [column_of(" ".join(name.split()), cells) for name, cells in zip(names, frame, strict=False)]
-    table = Table(str(path), columns, np.arange(len(frame)) + header_end + 1, point_may_group=separator == ";")
-    for spare in frame[:, len(names) :]:
-        problem = f"lies beyond the header's {len(names)} columns; quote any value that holds {separator!r}"
-        table.refuse(spare.str.strip_chars() != "", f"after {names[-1]}", spare, problem)
-    if separator == " ":
-        short = columns[0].text.is_not_null() & columns[-1].text.is_null()
-        table.refuse(short, names[-1], None, "the row is short, so it is unclear which value is missing; write NA")
-    for name, _, cells in columns if quote else ():
-        whole_row = cells.str.contains(rf"^\n(.*[{separator}]){{{min(20, len(names) - 1)}}}")
-        table.refuse(whole_row, name, cells, "a lone quotation mark has swallowed the rows below it")
-    return table
-
-
-def _layout(lines: list[str], wanted: Sequence[str]) -> tuple[str, list[str], int]:
-    """The separator under which a header is best, its names, and the number of lines up to its end."""
-    layouts = []
-    for separator in _SEPARATORS:
-        reader = csv.reader((f"{line.strip(' ')}\n" for line in lines), delimiter=separator, skipinitialspace=True)
-        rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
-        (named, width), position = _header_row(rows, wanted)
-        names, widths = rows[position], [len(row) for row in rows[position + 1 :] if row]
-        if (
-            separator in " \t"
-            and set(widths) == {len(names) + 1}
-            and all(row[-1] for row in rows[position + 1 :] if row)
-        ):
-            names = ["", *names]  # R writes no name above its row names
-        fitting = widths.count(len(names)) * (width > 1 and (separator != " " or named > 1))
-        layouts.append(((named, fitting, width > 1), (separator, names, ends[position])))
-    return max(layouts, key=lambda layout: layout[0])[1]
-
-
-def _workbook(path: Path, content: bytes, wanted: Sequence[str], sheet: str | None) -> Table:
-    import fastexcel
-
-    book = fastexcel.read_excel(content)
-    if sheet is not None and sheet not in book.sheet_names:
-        raise InputError(f"{path}: there is no sheet '{sheet}'; {nearest(sheet, book.sheet_names)}")
-    sheets = {}
-    for name in book.sheet_names if sheet is None else [sheet]:
-        text = book.load_sheet(name, header_row=None, skip_rows=0, dtypes="string").to_polars()
-        if text.width:
-            top = [[cell or "" for cell in row] for row in text[:MOST_TITLE_ROWS].rows()]
-            sheets[name] = (*_header_row(top, wanted), top, text)
-    if not sheets:
-        raise InputError(f"{path}: there are no rows of data")
-    best, *rivals = _best(sheets, [merit[0] if wanted else merit[1] > 1 for merit, *_ in sheets.values()])
-    if rivals and sheets[best][0][0] == len(wanted):
-        raise InputError(f"{path}: several sheets could be meant ({', '.join([best, *rivals])}); name one with --sheet")
-    _, position, top, text = sheets[best]
-    # As text a number loses digits, so the numbers are read again as numbers.
-    values = book.load_sheet(best, header_row=None, skip_rows=0, dtypes="float").to_polars()
-    columns = []
-    for name, numbers, cells in zip(top[position], values[position + 1 :], text[position + 1 :], strict=True):
-        is_number = numbers.is_not_null() & cells.cast(pl.Float64, strict=False).is_not_null()
-        columns.append(TableColumn(name.strip(), numbers.set(~is_number, None), cells.set(is_number, None)))
-    return Table(f"{path}", columns, np.arange(position + 2, len(text) + 1))
-
-
-def _best(names: Iterable[str], merits: Sequence[int]) -> list[str]:
-    return [name for name, merit in zip(names, merits, strict=True) if merit == max(merits)]
-
-
-def _spss_or_stata(path: Path) -> Table:
+def _statistical_package(path: Path, kind: str, encoding: str | None) -> Table:
     try:
         import pyreadstat
     except ImportError:
-        raise InputError(f"{path}: SPSS and Stata files need rhosim's extra `spss-stata`") from None
-    read = pyreadstat.read_dta if path.suffix.lower() == ".dta" else pyreadstat.read_sav
-    return from_frame(str(path), read(str(path), output_format="polars")[0])
+        raise InputError(f"{path}: SPSS, Stata and SAS files need rhosim's extra `spss-stata`") from None
+    read = getattr(pyreadstat, f"read_{kind}")
+    options = {"output_format": "dict", "encoding": encoding}
+    try:
+        columns, about = read(str(path), **options)
+    except (OverflowError, ValueError):  # a date out of range
+        columns, about = read(str(path), disable_datetime_conversion=True, **options)
+    types: Mapping[str, str] = about.readstat_variable_types
+    names = list(columns)
+
+    def load(position: int) -> TableColumn:
+        column = column_of(name := names[position], columns[name])
+        is_32_bits = types[name] == "float" and column.values is not None
+        return column_of(name, np.asarray(column.values, np.float32)) if is_32_bits else column
+
+    return Table(str(path), names, load, np.arange(1, len(columns[names[0]]) + 1))
+
+
+def _without_empty_rows(table: Table) -> Table:
+    """Those at the end are not counted."""
+    empty = np.arange(len(table))
+    for position in range(len(table.names)):
+        if len(empty):
+            cells = table.load(position).as_text().gather(empty)
+            empty = empty[(cells.str.strip_chars() == "").fill_null(True).to_numpy()]
+    is_empty = np.zeros(len(table), bool)
+    is_empty[empty] = True
+    table = table.without(is_empty, "empty")
+    table.left_out["empty"] = int(np.sum(empty < np.flatnonzero(~is_empty).max(initial=0)))
+    table.left_out = +table.left_out
+    return table
+
+
+def _refuse_rows_beyond(tables: Sequence[Table], format: Format) -> None:
+    last = max(table.rows.max(initial=0) for table in tables)
+    if beyond := [row for row in format.skip_rows if row > last > 0]:
+        raise InputError(f"{tables[0].name}: there is no row {beyond[0]} to skip; the last is {last}")
+
+
+def _rows_of_data(table: Table, wanted: Sequence[str], format: Format) -> Table:
+    for name in wanted:
+        if not table.has(name):
+            _refuse_if_long(table, name)
+        table.position(name)
+    if len(format.skip_rows):
+        table = table.without(np.isin(table.rows, list(format.skip_rows)), "skipped")
+    if not len(table):
+        raise InputError(f"{table.name}: there are no rows of data")
+    return table
+
+
+def _refuse_if_long(table: Table, name: str) -> None:
+    for position, column in enumerate(table.names[:100]):
+        text = table.load(position).text
+        if text is not None and sum(folded(cell) == folded(name) for cell in text.head(_ROWS_SEARCHED)) > 1:
+            raise InputError(
+                f"{table.name}: there is no column '{name}', but the column '{column}' holds that name. For a long "
+                f"file, say {as_typed('name', '', column)}, and name its columns of --value and of the samples' --id"
+            )
+
+
+def _one_below_another(tables: Sequence[Table]) -> Table:
+    """With the columns that all have."""
+    known = [set(map(folded, table.names)) for table in tables]
+    names = [name for name in tables[0].names if name and all(folded(name) in one for one in known)]
+    lengths = list(map(len, tables))
+    return Table(
+        f"{len(tables):,} files",
+        names,
+        lambda position: joined([table.column(names[position]) for table in tables], lengths),
+        np.concatenate([table.rows for table in tables]),
+        any(table.point_may_group for table in tables),
+        pl.Series([table.name for table in tables]).gather(np.repeat(np.arange(len(tables)), lengths)),
+        left_out=sum((table.left_out for table in tables), Counter()),
+    )
+
+
+def _declared(table: Table, wanted: Wanted, format: Format) -> Table:
+    names = [*filter(None, table.names), *wanted.variables]
+    declared = [*declared_words("na", format.na, names), *declared_words("keep", format.keep, names)]
+    return dataclasses.replace(
+        table,
+        decimal=format.decimal,
+        numeric=wanted.numeric,
+        declared=declared,
+        matches=dict.fromkeys(map(str, declared), 0),
+        whole=None,
+    )

@@ -45,9 +45,12 @@ class Parameters:
 @functools.lru_cache(maxsize=64)
 def population(data: Path, x: str, y: str, complete: bool) -> tuple[Floats, Floats]:
     """The rows with both x and y; with `complete`, those with no gap in any column."""
-    from rhosim.engine.datafiles.reading import read_table
+    from rhosim.engine.datafiles.format import Format
+    from rhosim.engine.datafiles.reading import Wanted, read_table
+    from rhosim.engine.datafiles.suspects import refuse_summary_rows
 
-    table = read_table(data, [x, y])
+    table = read_table([data], Wanted([x, y]), Format())
+    refuse_summary_rows(table)
     xs, ys = table.numbers(x), table.numbers(y)
     used = np.isfinite(xs + ys) & (table.complete_rows() if complete else True)
     return xs[used], ys[used]

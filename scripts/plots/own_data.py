@@ -1,5 +1,7 @@
 """The plot of an analysis of a user's data."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import polars as pl
 from matplotlib.axes import Axes
@@ -25,6 +27,25 @@ def findings_image(
         if forest is not None:
             return image_bytes(_forest(forest, estimates), kind)
         return image_bytes(_matrix(matrix) if matrix is not None else _intervals(estimates, points), kind)
+
+
+def groups_image(estimates: pl.DataFrame, by: Sequence[str], kind: str) -> bytes:
+    """The recommended estimate of each group, and for a matrix of each pair."""
+    first = estimates["estimator"][0]
+    rows = estimates.filter(estimator=first).fill_null(np.nan)
+    title = f"The estimate {first} and its interval, by {', '.join(by)}"
+    if len(rows) > _MOST_STUDIES:
+        title, rows = f"{title}: the first {_MOST_STUDIES} of {len(rows):,}", rows[:_MOST_STUDIES]
+    keys = rows.select(*by, *(["x", "y"] if "x" in rows.columns else [])).rows()
+    labels = [level_of(", ".join(part or "(empty)" for part in key)) for key in keys]
+    with house_style():
+        canvas = Canvas(size=(4.6, max(1.0, 0.24 * len(labels))))
+        axes = canvas.axes[0, 0]
+        axes.hlines(range(len(rows)), rows["ci_low"], rows["ci_high"], color=BLUE, linewidth=2)
+        axes.plot(rows["estimate"], range(len(rows)), "o", color=BLUE)
+        axes.set(yticks=range(len(rows)), yticklabels=labels, ylim=(len(rows) - 0.5, -0.5), xlabel="Correlation")
+        canvas.margins["left"] = 0.4 + 0.07 * max(map(len, labels))
+        return image_bytes(canvas.finish(title), kind)
 
 
 def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:

@@ -9,6 +9,7 @@ import polars as pl
 from matplotlib.figure import Figure
 from PIL import Image
 
+from rhosim.engine.datafiles.writing import csv_of
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots import replicate_plots
 from rhosim.scripts.plots import summary_plots as general_plots
@@ -55,7 +56,7 @@ def warm_up() -> None:
 
 def _files(name: str, made: object) -> dict[str, bytes]:
     if isinstance(made, pl.DataFrame):
-        return {f"tables/{name}.csv": made.write_csv().encode()}
+        return {f"tables/{name}.csv": csv_of(made)}
     if isinstance(made, Figure):
         return {f"figures/{name}.{kind}": image_bytes(made, kind) for kind in ("png", "pdf")}
     assert isinstance(made, list)

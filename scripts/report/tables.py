@@ -110,11 +110,6 @@ def failures_with_commands(results: Results, most: int | None = None) -> pl.Data
     return shown.with_columns(pl.Series("to reproduce one", commands, pl.String))
 
 
-def csv(frame: pl.DataFrame, header: bool = True) -> bytes:
-    lists = pl.selectors.list().list.eval(pl.element().cast(pl.String)).list.join(" ")
-    return frame.with_columns(lists).write_csv(include_header=header).encode()
-
-
 def markdown(table: TextTable) -> str:
     def line(cells: list[str]) -> str:
         return "| " + " | ".join(re.sub(r"[\\`*\[\]<>|$&~]|\b_|_\b", r"\\\g<0>", cell) for cell in cells) + " |"

@@ -14,7 +14,9 @@ from rhosim.experiments.methods.latent import latent, on_normal_scale
 from rhosim.experiments.methods.trials import bayes, robust_bayes
 from rhosim.experiments.registry import REGISTRY
 
-FROM_R = dict(reference("latent_r").select("what", "value").rows())
+FROM_R = dict(
+    reference("latent_r").filter(pl.col("data").is_in(["ordinal_open", "studies_open"])).select("what", "value").rows()
+)
 
 
 def normal_pairs(seed, rho, n):

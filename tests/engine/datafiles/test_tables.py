@@ -6,16 +6,22 @@ import pytest
 import xlsxwriter
 
 import rhosim
-from rhosim.engine.datafiles.reading import read_table
-from rhosim.engine.datafiles.table import Format
+from rhosim.engine.datafiles.format import Format
+from rhosim.engine.datafiles.reading import Wanted, read_table
+from rhosim.engine.datafiles.suspects import refuse_summary_rows
+from rhosim.engine.datafiles.writing import csv_of
 
 CLEAN = "größe,y,note\n1.5,-20,a\n0.25,,b\n1234.5,3e-12,c\n"
 EXPECTED = [[1.5, 0.25, 1234.5], [-20, np.nan, 3e-12]]
 GERMAN = CLEAN.replace(",", ";").replace(".", ",")
 
 
+def table_of(path, names, **options):
+    return read_table([path], Wanted(names), Format(**options))
+
+
 def numbers(path, **options):
-    table = read_table(path, ["größe", "y"], Format(**options))
+    refuse_summary_rows(table := table_of(path, ["größe", "y"], **options))
     return [table.numbers("größe"), table.numbers("y")]
 
 
@@ -58,7 +64,7 @@ def test_excel_keeps_every_digit_and_finds_the_sheet(tmp_path):
         for row, cells in enumerate([["größe", "y"], [1.5, -20], ["0,25", None], [], [1234.5, 3e-12]], 3):
             sheet.write_row(row, 1, cells)
     np.testing.assert_array_equal(numbers(tmp_path / "data.xlsx"), EXPECTED)
-    assert read_table(tmp_path / "data.xlsx", ["y"]).rows.tolist() == [5, 6, 8]
+    assert table_of(tmp_path / "data.xlsx", ["y"]).rows.tolist() == [5, 6, 8]
 
 
 @pytest.mark.parametrize("kind", ["parquet", "sav", "dta"])
@@ -70,7 +76,7 @@ def test_binary_formats(tmp_path, kind):
     frame.write_parquet(path) if kind == "parquet" else getattr(pytest.importorskip("pyreadstat"), f"write_{kind}")(
         frame, path
     )
-    np.testing.assert_array_equal([read_table(path, ["x", "y"]).numbers(name) for name in "xy"], EXPECTED)
+    np.testing.assert_array_equal([table_of(path, ["x", "y"]).numbers(name) for name in "xy"], EXPECTED)
 
 
 @pytest.mark.parametrize(
@@ -115,4 +121,12 @@ def test_one_columns_decimal_comma_tells_how_to_read_anothers_points(tmp_path):
 def test_a_lone_sign_among_plain_numbers_keeps_its_meaning(tmp_path, sign, encoding, newline):
     rows = [f"{sign if index % 3 else ''}{index * 1.37:.6f},{index}" for index in range(60)]
     (tmp_path / "data.csv").write_text("\n".join(["x,y", *rows]), encoding=encoding, newline=newline)
-    assert read_table(tmp_path / "data.csv", ["x", "y"]).labels("x")[1] == f"{sign}1.370000"
+    assert table_of(tmp_path / "data.csv", ["x", "y"]).labels("x")[1] == f"{sign}1.370000"
+
+
+def test_no_text_that_we_write_is_a_formula():
+    cells = ["=1+1", "+a", "-2+3", "@x", " =1", "-0.5", "a=b", None]
+    written = csv_of(pl.DataFrame({"=name": cells, "kind": pl.Series(cells, dtype=pl.Categorical), "n": -1}))
+    found = pl.read_csv(written, infer_schema=False)
+    assert found.columns == ["'=name", "kind", "n"] and set(found["n"]) == {"-1"}
+    assert found["'=name"].to_list() == found["kind"].to_list() == [f"'{cell}" for cell in cells[:5]] + cells[5:]
