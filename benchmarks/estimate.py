@@ -35,6 +35,12 @@ def data(kind, rows):
     return pl.DataFrame({"x": x, "y": np.where(measure, y, np.nan)}).fill_nan(None)
 
 
+def long_file(rows):
+    wide = data("censored", rows // 2).with_row_index("well")
+    long = wide.unpivot(index="well", variable_name="analyte", value_name="result")
+    return long.with_columns(pl.col("result").str.replace("<(.*)", "$1 U"), unit=pl.lit("ug/L"))
+
+
 def timed(work, frame, most, kind, *options):
     with scratch() as folder:
         frame.write_csv(folder / "data.csv")
@@ -66,6 +72,10 @@ def rows():
     for kind in ("missing", "censored", "trials", "meta"):
         yield timed(f"`{kind}`, 200 rows", data(kind, 200), 1.5, kind)
         yield timed(f"`{kind}`, a million rows", data(kind, 10**6), 3, kind)
+    long = ("--name", "analyte", "--value", "result", "--id", "well", "--where", "well > 10")
+    yield timed("`censored`, a long file of a million rows", long_file(10**6), 3, "censored", *long)
+    by_site = data("missing", 10**6).with_columns(site=pl.int_range(10**6) % 100)
+    yield timed("`missing`, a million rows in 100 groups", by_site, 3, "missing", "--by", "site")
     yield timed("`censored`, four million rows", data("censored", 4 * 10**6), None, "censored")
     names = [f"v{index}" for index in range(50)]
     matrix = censored_columns(np.random.default_rng(0), names, 1000)

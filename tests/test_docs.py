@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import shutil
+import subprocess
 from pathlib import Path
 
 import pytest
@@ -27,6 +29,20 @@ def test_the_examples_run(page, command):
             assert (program, printed.status) == ("rhosim", 0) and "Skipped" not in printed.out, f"{line}\n{printed}"
             if target:
                 Path(target).write_text(printed.out, encoding="utf-8")
+
+
+@pytest.mark.skipif(not shutil.which("zsh"), reason="zsh is not installed")
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_zsh_reads_each_command_as_bash_does(page):
+    text = page.read_text(encoding="utf-8")
+    lines = [
+        line for language, block in BLOCK.findall(text) if language in ("sh", "console") for line in block.splitlines()
+    ]
+    lines += re.findall(r"`((?:rhosim |make |pip |--\w)[^`]*)`", BLOCK.sub("", text))
+    commands = [" ".join(line.split()).removeprefix("$ ").partition(" #")[0].partition(" > ")[0] for line in lines]
+    script = "\n".join(f"printf '%s\\n' {command}" for command in commands if "*.csv" not in command)
+    by_zsh, by_bash = (subprocess.run([shell, "-c", script], capture_output=True) for shell in ("zsh", "bash"))
+    assert (by_zsh.stdout, by_zsh.stderr, by_bash.stderr) == (by_bash.stdout, b"", b"")
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
