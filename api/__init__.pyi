@@ -7,6 +7,7 @@ from .engine.output.results import Results as Results
 from .engine.output.results import load as load
 from .engine.plugins.decorators import estimator as estimator
 from .engine.plugins.decorators import model as model
+from .engine.plugins.decorators import step as step
 from .engine.steps.outputs import Estimate as Estimate
 from .estimators.censored.population import censored_correlation as censored_correlation
 from .estimators.censored.population import uncensored_correlation as uncensored_correlation

@@ -14,7 +14,8 @@ _FEWEST_REPORTS, _SECONDS_TO_SETTLE, _LONGEST_MEMORY = 4, 15.0, 600.0
 
 
 @contextlib.contextmanager
-def progress_display(name: str, shown: bool) -> Iterator[Callable[[int, int], None]]:
+def progress_display(name: str, shown: bool) -> Iterator[tuple[Callable[[int, int], None], Callable[[str], None]]]:
+    """Yields what to tell of progress, and what to tell any other news."""
     console = Console(stderr=True, quiet=not shown, markup=False, highlight=False, emoji=False)
     left = TextColumn("{task.fields[left]}", markup=False)
     columns = TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn(), left
@@ -41,4 +42,4 @@ def progress_display(name: str, shown: bool) -> Iterator[Callable[[int, int], No
             next_line = elapsed + min(_MOST_SECONDS_BETWEEN_LINES, max(2.0, elapsed / 2))
 
     with bar if live else contextlib.nullcontext():
-        yield update
+        yield update, lambda text: console.print(text, soft_wrap=True)

@@ -8,16 +8,17 @@ from pathlib import Path
 from rhosim.engine.errors import InputError, RunError, nearest
 from rhosim.engine.output.folder import Folder
 from rhosim.engine.output.manifest import MANIFEST, read_manifest
-from rhosim.engine.output.results import Results
+from rhosim.engine.output.results import Results, load
 from rhosim.engine.output.stored_study import study_of
 from rhosim.engine.run import replay as replaying
 from rhosim.engine.run import run as running
-from rhosim.engine.run.pools import worker_count
 from rhosim.engine.run.shards import parse_shard
+from rhosim.engine.run.workers.pools import worker_count
+from rhosim.engine.run.workers.supervision import CRASHED
 from rhosim.engine.spec.opening import Spec, from_file, from_mapping
 from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.spec.study import Study
-from rhosim.estimators.kernel_cache import PACKAGE_ROOT
+from rhosim.estimators.scanning.ours import PACKAGE_ROOT
 from rhosim.experiments.catalogue import full_registry
 from rhosim.progress import progress_display
 from rhosim.scripts.plots.catalogue import check_figures
@@ -96,6 +97,7 @@ def execute(
         if figures and shard is None:
             asked = study.settings.figures
             painters.prepare_for(USUAL_PLOT_COUNT if asked is None else len(asked))
+        update, say = stack.enter_context(progress_display(study.name, progress))
         return running.run(
             study,
             Path("results", study.name) if out is None else Path(out).expanduser(),
@@ -103,7 +105,8 @@ def execute(
             shard=None if shard is None else parse_shard(shard),
             scheduler=scheduler,
             fresh=fresh,
-            progress=stack.enter_context(progress_display(study.name, progress)),
+            progress=update,
+            say=say,
             finish=lambda folder: _publish(folder, painters) if figures else None,
         )
 
@@ -128,7 +131,9 @@ def replay(source: AnySpec, cell: Mapping[str, object] | str = "", replicate: in
     manifest = None if isinstance(source, Mapping) else read_manifest(Path(source) / MANIFEST)
     study = study_of(manifest, full_registry(), str(source)) if manifest else resolved(open_spec(source))
     wanted = replaying.parse_cell(cell, study) if isinstance(cell, str) else cell
-    return replaying.replay(study, replaying.find_cell(study, wanted), replicate)
+    is_finished = manifest is not None and manifest.complete
+    may_crash = is_finished and load(source).failures["reason"].str.contains(CRASHED).any()  # type: ignore[arg-type]
+    return replaying.replay(study, replaying.find_cell(study, wanted), replicate, may_crash)
 
 
 def _publish(folder: Folder, painters: Painters) -> None:

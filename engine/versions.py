@@ -4,7 +4,7 @@ import functools
 import importlib.metadata
 
 from rhosim.engine.hashing import digest, sha256
-from rhosim.estimators.kernel_cache import PACKAGE_ROOT
+from rhosim.estimators.scanning.ours import PACKAGE_ROOT
 
 NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy")
 

@@ -21,7 +21,8 @@ from typing import Any
 import numpy as np
 from numba.extending import is_jitted
 
-from rhosim.estimators.kernel_cache import cache_root, is_cached_kernel, is_on_disk, offer_stand_in
+from rhosim.estimators.kernel_cache import is_cached_kernel, is_on_disk, offer_stand_in
+from rhosim.estimators.scanning.ours import cache_root
 
 PATIENCE_SECONDS = 3.0  # once jobs of one kind have been interpreted for this long in all, they are compiled
 _SECONDS_PER_LINE = 0.008  # a kernel may be interpreted for this long in a job; compiling takes three times as long

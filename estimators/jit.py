@@ -1,5 +1,6 @@
 """The decorators that hold our Numba options."""
 
+import functools
 from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
@@ -9,8 +10,9 @@ from numba.extending import overload, register_jitable
 from numpy.typing import NDArray
 
 from rhosim.estimators.interpreter import interpret_in_small_jobs
-from rhosim.estimators.kernel_cache import cache_on_disk, module_digest
+from rhosim.estimators.kernel_cache import cache_on_disk
 from rhosim.estimators.notice import announce_compiling
+from rhosim.estimators.scanning.ours import digest_of
 
 Floats = NDArray[np.float64]
 Numbers = Floats | float  # one for each replicate, or one for all
@@ -30,7 +32,7 @@ def compile_function(function: Function, **options: Any) -> Function:
 def jit(function: Function, **options: Any) -> Function:
     """Make a kernel, cached on disk where the user's cache folder can be written."""
     kernel = compile_function(function, **options)
-    cache_on_disk(kernel, module_digest(function.__module__))
+    cache_on_disk(kernel, functools.partial(digest_of, function.__module__, function.__qualname__.partition(".")[0]))
     interpret_in_small_jobs(kernel)
     return kernel
 

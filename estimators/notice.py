@@ -21,6 +21,7 @@ class CompilingNotice(event.Listener):  # type: ignore[misc]
     def __init__(self) -> None:
         self.functions: weakref.WeakSet[Any] = weakref.WeakSet()  # what else a program compiles is not our business
         self.speaks_for_the_run = False  # workers are silent, but for the one that tries a user's steps
+        self.is_worker = False
         self._is_given = False
         self._seconds = 0.0
         self._depth = 0  # callees are compiled in the midst of their callers
@@ -34,7 +35,7 @@ class CompilingNotice(event.Listener):  # type: ignore[misc]
         if (
             self._depth == 1
             and not self._is_given
-            and (self.speaks_for_the_run or not multiprocessing.parent_process())
+            and (self.speaks_for_the_run or not (self.is_worker or multiprocessing.parent_process()))
         ):
             self._started = time.monotonic()
             self._timer = threading.Timer(QUIET_SECONDS - self._seconds, self._give)
@@ -64,6 +65,10 @@ event.register("numba:compile", _LISTENER)
 
 def announce_compiling(function: Any) -> None:
     _LISTENER.functions.add(function)
+
+
+def keep_silent() -> None:
+    _LISTENER.is_worker = True
 
 
 @contextlib.contextmanager

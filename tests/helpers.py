@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -15,6 +16,7 @@ from polars.testing import assert_frame_equal
 
 ROOT = Path(__file__).parent.parent
 REFERENCE = ROOT / "tests" / "reference"
+needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="R is not installed")
 SMALL = {
     "model": "missing",
     "seed": 3,
@@ -40,6 +42,14 @@ def data_file(name):
         if (folder / f"{name}.csv").exists():
             return folder / f"{name}.csv"
     pytest.skip(f"{name}.csv is not bundled")
+
+
+def skip_without_lme4():
+    if (
+        not shutil.which("Rscript")
+        or subprocess.run(["Rscript", "-e", "find.package('lme4')"], capture_output=True).returncode
+    ):
+        pytest.skip("R or lme4 is not installed")
 
 
 def write(path, text):

@@ -7,7 +7,7 @@ import tomllib
 import pytest
 from helpers import ROOT
 
-from rhosim.estimators.imports import imported_names
+from rhosim.estimators.scanning.imports import imported_names
 
 TOPS = ("api", "analysis", "engine", "estimators", "experiments", "scripts")
 MAY_IMPORT = {
@@ -15,7 +15,7 @@ MAY_IMPORT = {
     "engine": (
         "estimators.jit",
         "estimators.kernel_cache",
-        "estimators.imports",
+        "estimators.scanning",
         "estimators.notice",
         "estimators.status",
     ),

@@ -5,7 +5,7 @@ from pathlib import Path
 from rhosim.cli.terminal import say
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_atomically
-from rhosim.engine.run.pools import worker_count
+from rhosim.engine.run.workers.pools import worker_count
 from rhosim.experiments.papers.catalogue import NEEDS_DATA, PAPERS
 from rhosim.scripts.report.painters import Painters
 from rhosim.scripts.report.papers_page import MARK, papers_page

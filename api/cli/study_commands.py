@@ -19,7 +19,7 @@ Jobs = Annotated[int | None, typer.Option(metavar="N", help="Worker processes. [
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The results folder. [default: results/NAME]")]
 Replicates = Annotated[str | None, typer.Option(metavar="N", help="Replicates a cell, in place of the spec's.")]
 Changes = Annotated[
-    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the spec, as in design.rho=[0.2,0.4].")
+    list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change the spec, as in 'design.rho=[0.2,0.4]'.")
 ]
 
 
@@ -89,18 +89,24 @@ def list_() -> None:
 
 
 @app.command()
-def check(spec: SpecName, changes: Changes = None) -> None:
-    """Check a spec without running it."""
-    from rhosim.cli.terminal import say
+def check(
+    spec: SpecName, out: Out = None, jobs: Jobs = None, replicates: Replicates = None, changes: Changes = None
+) -> None:
+    """Check a spec, and say what a run would reuse and compute, without running it."""
+    from rhosim.cli.terminal import describe_forecast, say
+    from rhosim.engine.run.forecast import forecast
     from rhosim.engine.run.run import rehearse_here
+    from rhosim.engine.run.workers.pools import worker_count
 
-    study = _study(spec, changes)
+    study = _study(spec, changes, replicates)
     rehearse_here(study)
     count = f"{'at most ' if study.settings.until else ''}{study.settings.replicates:,}"
     size = (
         f"{len(study.design):,} cells × {count} replicates × {len(study.labels)} estimators ({', '.join(study.labels)})"
     )
     say(f"{study.name} is valid: {size if study.labels else 'closed-form figures only'}")
+    if study.labels:
+        describe_forecast(forecast(study, out or Path("results", study.name)), worker_count(jobs))
 
 
 @app.command()
@@ -125,6 +131,7 @@ def show(
     columns: Annotated[str, typer.Option(metavar="A,B", help="The measures to show.")] = "",
     contrasts: Annotated[bool, typer.Option("--contrasts", help="Show the paired contrasts.")] = False,
     failures: Annotated[bool, typer.Option("--failures", help="Show the failures and warnings.")] = False,
+    times: Annotated[bool, typer.Option("--times", help="Show the seconds that one replicate took.")] = False,
     replicates: Annotated[bool, typer.Option("--replicates", help="Write the kept replicates as CSV.")] = False,
 ) -> None:
     """Print a finished run's summary."""
@@ -134,8 +141,8 @@ def show(
     from rhosim.scripts.report import tables
 
     results = Results(folder)
-    if [contrasts, failures, replicates].count(True) > 1:
-        raise InputError("choose one of --contrasts, --failures and --replicates")
+    if [contrasts, failures, times, replicates].count(True) > 1:
+        raise InputError("choose one of --contrasts, --failures, --times and --replicates")
     if contrasts and not results.spec.get("baseline"):
         raise InputError(f"{folder} has no contrasts, because its spec has no `baseline`")
     if replicates:
@@ -145,12 +152,20 @@ def show(
     frame = results.contrasts if contrasts else results.summary
     if failures:
         frame = tables.failures_with_commands(results)
+    elif times:
+        frame = results.times.select(*results.factors, "estimator", "seconds")
     elif columns or format != "csv":
         frame = tables.chosen_columns(results, frame, columns.replace(",", " ").split())
     if format == "csv":
         sys.stdout.buffer.write(csv_of(frame))
     else:
-        say({"table": aligned, "markdown": tables.markdown, "latex": tables.latex}[format](tables.as_table(frame)))
+        say(
+            {"table": aligned, "markdown": tables.markdown, "latex": tables.latex}[format](
+                tables.as_table(frame, 3 if times else 5)
+            )
+        )
+        if format == "table" and not (contrasts or failures or times) and len(results.times):
+            say(f"\nTime for one replicate (--times has each cell): {tables.mean_times(results)}")
 
 
 @app.command()

@@ -9,12 +9,13 @@ import polars as pl
 from rich.cells import cell_len
 
 from rhosim.engine.output.results import Results
-from rhosim.engine.steps.outputs import IN_THE_MODEL
-from rhosim.scripts.report.tables import TextTable, as_table, chosen_columns, failures_with_commands, overview
+from rhosim.engine.steps.outputs import IN_THE_MODEL, IN_THE_STEP
+from rhosim.scripts.report.tables import TextTable, as_table, chosen_columns, duration, failures_with_commands, overview
 
 if TYPE_CHECKING:
     from rhosim.analysis.findings import Findings
     from rhosim.engine.output.cleaning import Sweep
+    from rhosim.engine.run.forecast import Forecast
     from rhosim.engine.run.run import Run
 
 _OF_THE_SPREAD = ("prediction_low", "prediction_high", "tau2", "q", "i2", "prior_mean", "prior_sd", "prior_df")
@@ -57,6 +58,17 @@ def describe_run(run: "Run") -> None:
             say(f"Averages over the cells:\n{aligned(as_table(overview(results)))}\n")
     _describe_troubles(results)
     describe_files(results)
+
+
+def describe_forecast(forecast: "Forecast", workers: int) -> None:
+    if not any(need.to_compute for need in forecast.needs):
+        say("A run would reuse all its replicates, and compute nothing.")
+        return
+    rows = [[label, f"{reused:,}", f"{to_compute:,}", why] for label, reused, to_compute, why in forecast.needs]
+    say(f"\n{aligned(TextTable(['estimator', 'to reuse', 'to compute', 'why'], rows, [False, True, True, False]))}\n")
+    time = duration(max(1.0, forecast.seconds / workers))
+    about = "at least" if forecast.is_at_least else "about"
+    say(f"Computing would take {about} {time} on {workers} worker{'s' * (workers > 1)}.")
 
 
 def describe_files(results: Results) -> None:
@@ -148,7 +160,7 @@ def _describe_troubles(results: Results) -> None:
         say(f"{len(at_max):,} cells stopped at `max` and are unsettled: {'; '.join(at_max[:20])}{more}\n")
     for row in failures_with_commands(results, _MOST_NAMED).iter_rows(named=True):
         who = row["estimator"] + (f" ({row['estimand']})" if row.get("estimand") else "")
-        if row["reason"].startswith(IN_THE_MODEL):
+        if row["reason"].startswith((IN_THE_MODEL, IN_THE_STEP)):
             say(f"{who} met this in {row['replicates']:,} replicates of a cell, {row['reason']}")
         else:
             say(f"{who} {_VERBS[row['status']]} in {row['replicates']:,} replicates of a cell: {row['reason']}")

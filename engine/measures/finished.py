@@ -1,32 +1,12 @@
 """The finished parts of a study in memory: what is missing, and the totals."""
 
-from typing import NamedTuple
-
 import numpy as np
 
 from rhosim.engine.measures.parts import BEYOND_ALL_BLOCKS, Parts, Pile, changes, node_around
-from rhosim.estimators.jit import Flags, Integers
+from rhosim.engine.measures.stretches import Stretches
+from rhosim.estimators.jit import Integers
 
 _FEWEST_ROWS_TO_TIDY = 20_000
-
-
-class Gaps(NamedTuple):
-    """Stretches of replicates that are wanted and not there."""
-
-    series: Integers
-    start: Integers
-    stop: Integers
-
-    @property
-    def replicates(self) -> int:
-        return int((self.stop - self.start).sum(dtype=object))
-
-    def where(self, keep: Flags) -> "Gaps":
-        return Gaps(self.series[keep], self.start[keep], self.stop[keep])
-
-    def within(self, first: Integers | int, end: Integers | int) -> "Gaps":
-        clipped = Gaps(self.series, np.maximum(self.start, first), np.minimum(self.stop, end))
-        return clipped.where(clipped.start < clipped.stop)
 
 
 class FinishedParts:
@@ -40,6 +20,7 @@ class FinishedParts:
         self._parts = Pile().joined()
         self._new = Pile()
         self._new_rows = 0
+        self._tidy_for = goals.copy()
 
     def add(self, parts: Parts) -> None:
         whole = (parts.stop % self.block_size == 0) & (parts.stop < self.limit)
@@ -49,7 +30,7 @@ class FinishedParts:
         if self._new_rows > max(_FEWEST_ROWS_TO_TIDY, len(self._parts)):
             self._tidy()
 
-    def missing(self) -> Gaps:
+    def missing(self) -> Stretches:
         self._tidy()
         parts = self._parts
         wanted = parts.stop <= self.goals[parts.series]
@@ -59,7 +40,7 @@ class FinishedParts:
         gap_starts, gap_stops = np.concatenate([stop, np.zeros_like(everyone)]), np.concatenate([start, self.goals])
         gap_starts, gap_stops = (ends[np.lexsort((ends, series))] for ends in (gap_starts, gap_stops))
         real = gap_starts < gap_stops
-        return Gaps(np.sort(series), gap_starts, gap_stops).where(real)
+        return Stretches(np.sort(series), gap_starts, gap_stops).where(real)
 
     def merged(self) -> Parts:
         """One row for each track, over the replicates up to its goal."""
@@ -72,6 +53,9 @@ class FinishedParts:
     def _tidy(self) -> None:
         """Drop each part that lies within another, and merge the rest into the widest nodes that they fill."""
         size = self.block_size
+        if not self._new and np.array_equal(self.goals, self._tidy_for):
+            return
+        self._tidy_for = self.goals.copy()
         if self._new:
             self._new.add(self._parts)
             self._parts, self._new, self._new_rows = self._new.joined(), Pile(), 0

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rhosim.engine.measures import moments
-from rhosim.engine.measures.parts import Parts, highest_bit, longest_blocks, node_around
+from rhosim.engine.measures.parts import Parts, concatenate, highest_bit, longest_blocks, node_around
 from rhosim.engine.measures.tracks import ANY_ESTIMAND, Kind, Track
 from rhosim.engine.steps.cell import Truths
 from rhosim.engine.steps.definitions import DEFAULT_ESTIMAND
@@ -182,6 +182,8 @@ def parts_of(tallied: Iterable[Tallied], block_size: int) -> Parts:
             for start, state in entries:
                 rows.append((series, track_number, start, done.start, done.stop))
                 states.append(state)
+    if not rows:
+        return concatenate([])
     series_of, track_of, starts, firsts, ends = np.array(rows).T
     tracks = [Track(str(kind), estimand, reason) for kind, estimand, reason in numbers]
     unmerged = Parts(series_of, track_of, starts, starts, np.array(states), tracks)

@@ -35,6 +35,7 @@ class _LatestRuns(pydantic.BaseModel):
     spec: _Keys | None = None
     changed: _Keys | None = None
     labels: dict[str, str] = {}
+    depends_on: dict[str, dict[str, str]] = {}  # by label, as of the latest run that had it
 
 
 @dataclass
@@ -51,10 +52,16 @@ class Sweep:
 
 def record_run(folder: Folder, study: Study) -> None:
     latest = _latest_runs(folder)
-    keys = _Keys(cells=study.cell_keys, estimators=study.estimator_keys, input_files=study.input_files.digests)
+    estimators = [*study.estimator_keys, *study.fit_keys]
+    keys = _Keys(cells=study.cell_keys, estimators=estimators, input_files=study.input_files.digests)
     setattr(latest, "changed" if study.spec.changed else "spec", keys)
-    latest.labels |= dict(zip(study.estimator_keys, study.labels, strict=True))
+    latest.labels |= dict(zip(estimators, study.labels * 2, strict=True))
+    latest.depends_on |= dict(zip(study.labels, study.parts_depend_on, strict=True))
     write_atomically(folder.path / KEYS, latest.model_dump_json().encode())
+
+
+def latest_dependencies(folder: Folder) -> dict[str, dict[str, str]]:
+    return _latest_runs(folder).depends_on
 
 
 @contextlib.contextmanager
@@ -107,10 +114,9 @@ def _planned(folder: Folder, unused: bool) -> Sweep:
 
 def forget_parts(folder: Folder, study: Study) -> None:
     """For `--fresh`. What has made a user's steps stale may have done so in cells that the design now lacks."""
-    of_users = [key for key, is_users in zip(study.estimator_keys, study.runs_users_code, strict=True) if is_users]
-    doomed = _among("estimator", of_users) | (
-        _among("cell", study.cell_keys) & _among("estimator", study.estimator_keys)
-    )
+    keys, by_users = [*study.estimator_keys, *study.fit_keys], [*study.runs_users_code, *study.fits_by_users_code]
+    of_users = [key for key, is_users in zip(keys, by_users, strict=True) if is_users]
+    doomed = _among("estimator", of_users) | (_among("cell", study.cell_keys) & _among("estimator", keys))
     for path in part_files(folder.parts):
         try:
             drop_rows(path, doomed)

@@ -10,7 +10,7 @@ from rhosim.engine.files import atomic, locked, write_atomically
 from rhosim.engine.output.manifest import MANIFEST, Manifest, read_manifest
 
 PARTS = "parts"
-OUTPUTS = ("summary.parquet", "contrasts.parquet", "failures.parquet", "report.html")
+OUTPUTS = ("summary.parquet", "contrasts.parquet", "failures.parquet", "times.parquet", "report.html")
 
 
 class Folder:

@@ -1,7 +1,7 @@
 """The files under `parts/`. Each is written once, whole, under a new name, so that many runs can share a folder.
 
 A row is a part: its `cell` and `estimator` keys, its track, its range, its `state`, and the `input_files` that it
-depends on. Kept replicates are rows of the kind `replicates`, in the same file as the parts that count them.
+depends on. Replicates that are kept as fits are rows of that kind, and have no parts. `seconds` is for one replicate.
 """
 
 import contextlib
@@ -9,7 +9,7 @@ import errno
 import json
 import time
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -19,54 +19,116 @@ import pyarrow.parquet as pq
 
 from rhosim.engine.files import atomic
 from rhosim.engine.measures import moments
-from rhosim.engine.measures.kept import KEPT_NUMBERS, KeptBlock
+from rhosim.engine.measures.fits import Fits
 from rhosim.engine.measures.parts import Parts, concatenate
+from rhosim.engine.measures.stretches import NOTHING, Stretches
+from rhosim.engine.measures.times import Times
 from rhosim.engine.measures.tracks import Track
+from rhosim.engine.output.fit_rows import FITS, fits_in, rows_of
 from rhosim.engine.spec.study import Study
-from rhosim.estimators.jit import Floats, Integers
+from rhosim.estimators.jit import Integers
 
 SECONDS_BETWEEN_WRITES = 2.0
-KEPT = "replicates"
-KEPT_COLUMNS = (*KEPT_NUMBERS, "status")
+_SECONDS_OF_FITS = 1.0  # the same for users' steps, whose tasks may be under way for as long again
+_FIT_COLUMNS = ("layout", "numbers")
 UNREADABLE = (OSError, ValueError, pa.ArrowException, pl.exceptions.PolarsError)
 _REPETITIVE_COLUMNS = ("cell", "estimator", "input_files", *Track._fields, "start", "stop")
 _MOST_WAITING_BYTES = 24_000_000
+_BYTES_OF_A_FIT = 24
 _COPIES_OF_A_STATE = 6  # that writing makes, with its keys
 _FILES_TO_JOIN, _LARGEST_JOINED_BYTES = 16, 1_000_000_000
 
 
 class PartFiles:
-    """A study's view of the folder. `damaged` lists the files that could not be read."""
+    """A study's view of the folder. `damaged` lists the files that could not be read.
+
+    After `read`, `with_fits` has the replicates that are stored as fits, and `overtime` those to be tried again.
+    """
 
     def __init__(self, folder: Path, study: Study) -> None:
         self.folder, self._study = folder, study
         self.damaged: list[Path] = []
+        self.with_fits = self.overtime = NOTHING
+        self.changed_files: set[str] = set()
+        self.times = Times(len(study.series))
         self._cells = pl.Series(study.cell_keys, dtype=pl.String)
-        self._estimators = pl.Series(study.estimator_keys, dtype=pl.String)
+        self._estimators = pl.Series([*study.estimator_keys, *study.fit_keys], dtype=pl.String)
         self._waiting: list[Parts] = []
-        self._waiting_kept: list[KeptBlock] = []
+        self._waiting_fits: list[Fits] = []
         self._waiting_bytes = 0
         self._written_at = time.monotonic()
         self._tiers: dict[int, list[Path]] = {}
-        self._stale_cells: dict[str, list[int]] = {}
+        self._stale: dict[str, list[int]] = {}
 
     def read(self) -> Iterator[Parts]:
-        """The stored parts of this study. With `keep_replicates`, only those whose replicates were kept."""
+        """The stored parts of this study."""
+        of_fits = []
         for path in part_files(self.folder):
             try:
                 # All columns are read, so that damage anywhere in a file is found before its parts are trusted.
-                frame = pl.concat(self.own_rows(group).drop(KEPT_COLUMNS, strict=False) for group in row_groups(path))
+                frame = pl.concat(self._own_rows(group).drop(_FIT_COLUMNS, strict=False) for group in row_groups(path))
             except FileNotFoundError:  # another run has just joined it to others
                 continue
             except UNREADABLE:
                 self.damaged.append(path)
                 continue
-            if not self._study.program.keep_replicates or (frame["kind"] == KEPT).any():
-                for stored in filter(None, frame["input_files"].unique()):
-                    self._study.input_files.adopt(json.loads(stored))
-                yield _parts(frame.filter(pl.col("kind") != KEPT))
+            if frame.is_empty():
+                continue
+            for stored in filter(None, frame["input_files"].unique()):
+                self._study.input_files.adopt(json.loads(stored))
+            counts = (frame["stop"] - frame["start"]).to_numpy()
+            self.times.add(frame["series"].to_numpy(), frame["seconds"].to_numpy() * counts, counts)
+            of_fits.append(frame.filter(kind=FITS).select("series", "start", "stop", holds=self._holds()))
+            yield _parts(frame.filter(pl.col("kind") != FITS))
+        if of_fits:
+            rows = pl.concat(of_fits)
+            self.with_fits = _stretches(rows.filter("holds")) | NOTHING
+            self.overtime = _stretches(rows.remove("holds")) - self.with_fits
 
-    def own_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
+    def fits(self, wanted: Stretches) -> Iterator[Fits]:
+        """Those that are stored of some replicates, with any that share a row with them."""
+        self.flush()
+        seen = set(self.damaged)
+        ends = pl.DataFrame(vars(wanted)).group_by("series").agg(first=pl.col("start").min(), end=pl.col("stop").max())
+        while paths := [path for path in part_files(self.folder) if path not in seen]:  # other runs join theirs
+            seen.update(paths)
+            for path in paths:
+                with contextlib.suppress(*UNREADABLE):
+                    for group in row_groups(path, lambda keys: len(self._fits_among(keys, ends)) > 0):
+                        yield from fits_in(self._fits_among(group, ends))
+
+    def add(self, parts: Parts, fits: Sequence[Fits], seconds: float) -> None:
+        """`seconds` is what they took."""
+        self._waiting.append(parts)
+        self._waiting_fits += fits
+        self._waiting_bytes += _COPIES_OF_A_STATE * parts.states.nbytes
+        self._waiting_bytes += _BYTES_OF_A_FIT * sum(len(one.replicates) * len(one.output.estimates) for one in fits)
+        patience = _SECONDS_OF_FITS if self._study.program.has_users_steps else SECONDS_BETWEEN_WRITES
+        is_due = time.monotonic() - self._written_at > patience or (fits and seconds > 1.2 * _SECONDS_OF_FITS)
+        if is_due or self._waiting_bytes > _MOST_WAITING_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._waiting:
+            frames = [_part_rows(concatenate(self._waiting)), rows_of(self._waiting_fits)]
+            frame = self._with_keys(pl.concat(frames, how="diagonal"))
+            path = write_part_file(self.folder, iter([frame]))
+            self.with_fits |= Stretches.of((one.series, one.replicates) for one in self._waiting_fits)
+            self._waiting, self._waiting_fits, self._waiting_bytes = [], [], 0
+            self._join(0, path)
+        self._written_at = time.monotonic()
+
+    def _holds(self) -> pl.Expr:
+        """Whether fits stand under this study's time limit."""
+        return (pl.col("time_limit") == 0) | (pl.col("time_limit") >= (self._study.program.time_limit or np.inf))
+
+    def _fits_among(self, frame: pl.DataFrame, ends: pl.DataFrame) -> pl.DataFrame:
+        if not (frame["kind"] == FITS).any():
+            return frame.clear()
+        frame = self._own_rows(frame.filter(self._holds(), kind=FITS)).join(ends, on="series")
+        return frame.filter(pl.col("start") < pl.col("end"), pl.col("stop") > pl.col("first"))
+
+    def _own_rows(self, frame: pl.DataFrame) -> pl.DataFrame:
         """The rows of this study that are not stale, with their `series` in place of their keys."""
         numbered = (
             pl.col(name).replace_strict(keys, pl.int_range(len(keys), eager=True), default=None)
@@ -74,57 +136,44 @@ class PartFiles:
         )
         frame = frame.with_columns(numbered).drop_nulls(["cell", "estimator"])
         for stored in filter(None, frame["input_files"].unique()):
-            if stored not in self._stale_cells:
-                self._stale_cells[stored] = self._find_stale_cells(stored)
-            if stale := self._stale_cells[stored]:
-                frame = frame.remove((pl.col("input_files") == stored) & pl.col("cell").is_in(stale))
-        series = self._study.series.of(frame["cell"].to_numpy(), frame["estimator"].to_numpy())
+            if stored not in self._stale:
+                self._stale[stored] = self._find_stale(stored)
+            if stale := self._stale[stored]:
+                whose = pl.col("cell") * len(self._estimators) + pl.col("estimator")
+                frame = frame.remove((pl.col("input_files") == stored) & whose.is_in(stale))
+        index = self._study.series
+        series = index.of(frame["cell"].to_numpy(), frame["estimator"].to_numpy() % index.estimators)
         return frame.drop("cell", "estimator").with_columns(series=pl.Series(series, dtype=pl.Int64))
 
-    def add(self, parts: Parts, kept: Sequence[KeptBlock]) -> None:
-        self._waiting.append(parts)
-        self._waiting_kept += kept
-        columns = (column for block in kept for column in block.columns if column is not None)
-        self._waiting_bytes += _COPIES_OF_A_STATE * parts.states.nbytes + sum(column.nbytes for column in columns)
-        if self._waiting_bytes > _MOST_WAITING_BYTES or time.monotonic() - self._written_at > SECONDS_BETWEEN_WRITES:
-            self.flush()
-
-    def flush(self) -> None:
-        if self._waiting:
-            frames = [_part_rows(concatenate(self._waiting))]
-            if self._waiting_kept:
-                frames.append(_kept_rows(self._waiting_kept))
-            frame = self._with_keys(pl.concat(frames, how="diagonal"))
-            path = write_part_file(self.folder, iter([frame]))
-            self._waiting, self._waiting_kept, self._waiting_bytes = [], [], 0
-            self._join(0, path)
-        self._written_at = time.monotonic()
-
     def _with_keys(self, frame: pl.DataFrame) -> pl.DataFrame:
-        study, series = self._study, frame["series"].to_numpy()
+        study, series, is_fits = self._study, frame["series"].to_numpy(), (frame["kind"] == FITS).to_numpy()
         stored = study.input_files.as_text()
-        self._stale_cells[stored] = []  # though a step may yet remove a file that it has named
-        inputs = pl.Series([stored if is_users else "" for is_users in study.runs_users_code], dtype=pl.String)
-        estimator = study.series.estimator(series)
+        self._stale[stored] = []  # though a step may yet remove a file that it has named
+        of_users = [*study.runs_users_code, *study.fits_by_users_code]
+        inputs = pl.Series([stored if is_users else "" for is_users in of_users], dtype=pl.String)
+        key = study.series.estimator(series) + is_fits * study.series.estimators
         return frame.drop("series").with_columns(
             cell=self._cells.gather(study.series.cell(series)),
-            estimator=self._estimators.gather(estimator),
-            input_files=inputs.gather(estimator),
+            estimator=self._estimators.gather(key),
+            input_files=inputs.gather(key),
+            seconds=self.times.each(series),
         )
 
-    def _find_stale_cells(self, stored_text: str) -> list[int]:
-        """Those whose parts cannot be used if they were computed with these input files."""
-        study, stored = self._study, json.loads(stored_text)
-        cells = range(len(study.design))
-        if not study.input_files.are_as_they_were(stored):
-            return list(cells)
+    def _find_stale(self, stored_text: str) -> list[int]:
+        """The pairs of a cell and a key, numbered, whose rows cannot be used if they had these input files."""
+        study, stored, keys = self._study, json.loads(stored_text), len(self._estimators)
+        if changed := study.input_files.changed_since(stored):
+            self.changed_files.update(changed)
+            return list(range(len(study.design) * keys))
         if not (new := study.input_files.new_since(stored)):
             return []
-        fixed = list(study.program.fixed_values())
+        count = study.series.estimators
+        texts = [study.texts_behind(key % count, with_baseline=key < count) for key in range(keys)]
         return [
-            cell
-            for cell in cells
-            if study.input_files.names_any(new, [*study.design.parameters(cell).values(), *fixed])
+            cell * keys + key
+            for cell in range(len(study.design))
+            for key in range(keys)
+            if study.input_files.names_any(new, [*study.design.parameters(cell).values(), *texts[key]])
         ]
 
     def _join(self, tier: int, path: Path) -> None:
@@ -145,12 +194,17 @@ def part_files(folder: Path) -> list[Path]:
     return sorted(folder.rglob("[!.]*.parquet"))
 
 
-def row_groups(path: Path) -> Iterator[pl.DataFrame]:
+def row_groups(path: Path, is_wanted: Callable[[pl.DataFrame], bool] | None = None) -> Iterator[pl.DataFrame]:
+    """`is_wanted` is shown each without its large columns."""
     with path.open("rb") as source:
         file = pq.ParquetFile(source, page_checksum_verification=True)
+        keys = [name for name in file.schema_arrow.names if name not in ("state", *_FIT_COLUMNS)]
         for group in range(file.num_row_groups):
-            frame = pl.DataFrame(file.read_row_group(group, use_threads=False))
-            yield frame if "input_files" in frame.columns else frame.with_columns(input_files=pl.lit(""))  # format 1
+            if is_wanted is None or is_wanted(pl.DataFrame(file.read_row_group(group, keys, use_threads=False))):
+                frame = pl.DataFrame(file.read_row_group(group, use_threads=False))
+                yield (
+                    frame if "input_files" in frame.columns else frame.with_columns(input_files=pl.lit(""))
+                )  # format 1
 
 
 def is_damage(error: BaseException) -> bool:
@@ -196,22 +250,5 @@ def _parts(frame: pl.DataFrame) -> Parts:
     return Parts(series, track, start, stop, states, [Track(*row) for row in tracks.drop("track").rows()])
 
 
-def _kept_rows(kept: Sequence[KeptBlock]) -> pl.DataFrame:
-    return pl.DataFrame(
-        {
-            "kind": [KEPT] * len(kept),
-            "estimand": [block.estimand for block in kept],
-            "series": [block.series for block in kept],
-            "start": [block.replicates.start for block in kept],
-            "stop": [block.replicates.stop for block in kept],
-            **{name: _lists([block.columns[index] for block in kept]) for index, name in enumerate(KEPT_NUMBERS)},
-            "status": pl.Series([block.status for block in kept], dtype=pl.List(pl.String)),
-        }
-    )
-
-
-def _lists(arrays: list[Floats | None]) -> pl.Series:
-    """A list for each array, and an empty one for None."""
-    offsets = np.cumsum([0, *(0 if array is None else len(array) for array in arrays)])
-    values = np.concatenate([np.empty(0), *(array for array in arrays if array is not None)])
-    return pl.Series(pa.LargeListArray.from_arrays(pl.Series(offsets).to_arrow(), pl.Series(values).to_arrow()))
+def _stretches(frame: pl.DataFrame) -> Stretches:
+    return Stretches(*(frame[name].to_numpy() for name in ("series", "start", "stop")))

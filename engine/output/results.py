@@ -13,7 +13,7 @@ from rhosim.engine.output.manifest import MANIFEST, read_manifest
 
 
 class Results:
-    """The results of one study. `summary`, `contrasts`, `failures` and `replicates` are polars frames."""
+    """The results of one study. `summary`, `contrasts`, `failures`, `times` and `replicates` are polars frames."""
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
@@ -27,12 +27,20 @@ class Results:
             )
         self.about = manifest
         # All are read now, before another run can replace them; but a table takes far more memory once it is parsed.
-        self._stored = {name: self._read(name) for name in ("summary", "contrasts", "failures")}
+        timed = ["times"] if "times.parquet" in manifest.files else []
+        self._stored = {name: self._read(name) for name in ("summary", "contrasts", "failures", *timed)}
         self.summary, self.failures = self._table("summary"), self._table("failures")
 
     @functools.cached_property
     def contrasts(self) -> pl.DataFrame:
         return self._table("contrasts")
+
+    @functools.cached_property
+    def times(self) -> pl.DataFrame:
+        """The `seconds` that one replicate took, by cell and estimator. Format 1 has none."""
+        if "times" in self._stored:
+            return self._table("times")
+        return self.summary.select(*self.columns, "estimator", seconds=pl.lit(None, pl.Float64)).clear()
 
     @property
     def manifest(self) -> dict[str, Any]:

@@ -48,6 +48,6 @@ def study_of(manifest: Manifest, registry: Registry, whose: str) -> Study:
     except InputError as error:
         advice = "If the study has moved, give its spec in place of its results folder."
         raise InputError(*error.problems, advice) from None
-    if study.code_and_data_digest != manifest.inputs or not study.input_files.are_as_they_were(manifest.input_files):
+    if study.code_and_data_digest != manifest.inputs or study.input_files.changed_since(manifest.input_files):
         raise InputError(f"rhosim, its libraries or a data file have changed since {whose} was written; run it again")
     return study

@@ -6,6 +6,7 @@ import numpy as np
 import polars as pl
 
 from rhosim.engine.measures.table import CONTRASTS, SUMMARY, Fact, Measure
+from rhosim.engine.measures.times import Times
 from rhosim.engine.measures.totals import Totals
 from rhosim.engine.spec.study import Study
 from rhosim.estimators.jit import Floats
@@ -43,3 +44,8 @@ def _columns(totals: Totals, entry: Fact | Measure) -> Iterator[pl.Series]:
         values, mcse = entry.formula(totals) if entry.formula else (unknown, unknown)
         yield finite_or_null(entry.name, values)
         yield finite_or_null(entry.mcse_name, mcse)
+
+
+def time_table(study: Study, times: Times) -> pl.DataFrame:
+    series = np.arange(len(study.series) if study.labels else 0)
+    return study.series_frame(series).with_columns(finite_or_null("seconds", times.each(series)))

@@ -15,8 +15,7 @@ from types import ModuleType
 
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
-from rhosim.engine.hashing import digest, sha256
-from rhosim.estimators.imports import imported_names
+from rhosim.estimators.scanning.imports import imported_names
 
 MOST_SOURCE_BYTES = 10_000_000
 PLUGIN_PREFIX = "rhosim_plugin_"
@@ -27,6 +26,10 @@ class ModuleSource:
     path: str
     text: str
     is_package: bool = False
+
+    @property
+    def is_r(self) -> bool:
+        return self.path.lower().endswith(".r")
 
 
 @dataclass(frozen=True)
@@ -47,9 +50,6 @@ class Bundle(importlib.abc.MetaPathFinder, importlib.abc.Loader):
     def plugin_names(self) -> list[str]:
         return [name for name in self.sources if name.startswith(PLUGIN_PREFIX)]
 
-    def digest(self) -> str:
-        return digest({name: sha256(source.text.encode()) for name, source in self.sources.items()})
-
     def find_spec(self, name: str, path: object = None, target: object = None) -> importlib.machinery.ModuleSpec | None:
         if (source := self.sources.get(name)) is None:
             return None
@@ -68,6 +68,9 @@ def read_bundle(plugins: Sequence[Path]) -> Bundle:
     def add(name: str, path: Path, root: Path) -> None:
         if name in sources:
             return
+        if path.suffix.lower() == ".r":
+            sources[name] = ModuleSource(str(path), _text_of(path))
+            return
         sources[name], tree = _read_source(path)
         package = name if sources[name].is_package else name.rpartition(".")[0]
         for imported in imported_names(tree, package):
@@ -77,6 +80,17 @@ def read_bundle(plugins: Sequence[Path]) -> Bundle:
     for position, path in enumerate(plugins):
         add(f"{PLUGIN_PREFIX}{position}", path.resolve(), path.resolve().parent)
     return Bundle(sources)
+
+
+def _text_of(path: Path) -> str:
+    import ftfy
+
+    return (
+        str(ftfy.guess_bytes(read_bytes(path, MOST_SOURCE_BYTES))[0])
+        .removeprefix("\ufeff")
+        .replace("\r\n", "\n")
+        .replace("\r", "\n")
+    )
 
 
 def _read_source(path: Path) -> tuple[ModuleSource, ast.AST]:

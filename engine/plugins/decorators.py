@@ -1,12 +1,13 @@
-"""`@rhosim.model` and `@rhosim.estimator`."""
+"""`@rhosim.model`, `@rhosim.estimator` and `@rhosim.step`."""
 
 import dataclasses
 import inspect
 import sys
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TypeVar, cast, overload
+from typing import Literal, TypeVar, cast, overload
 
+from rhosim.engine.plugins.returned_names import returned_names
 from rhosim.engine.steps.definitions import (
     DEFAULT_ESTIMAND,
     USUAL_BLOCK,
@@ -18,6 +19,7 @@ from rhosim.engine.steps.definitions import (
 )
 from rhosim.engine.steps.forms.compiled import returns
 from rhosim.engine.steps.forms.compiled.form import Compiled, CompiledVectorised
+from rhosim.engine.steps.forms.per_cell import PerCell
 from rhosim.engine.steps.forms.per_replicate import PER_REPLICATE
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.estimators.jit import Function
@@ -35,15 +37,19 @@ class Definitions:
 
     models: dict[str, Model] = field(default_factory=dict)
     estimators: dict[str, Step] = field(default_factory=dict)
+    steps: dict[str, Step] = field(default_factory=dict)
     plugin: str = ""
 
     def __or__(self, other: "Definitions") -> "Definitions":
-        return Definitions(self.models | other.models, self.estimators | other.estimators)
+        return Definitions(self.models | other.models, self.estimators | other.estimators, self.steps | other.steps)
 
     def as_their_modules_have_them(self) -> "Definitions":
         """With the wrappers that further decorators have put around them."""
         models = {name: _as_its_module_has_it(model) for name, model in self.models.items()}
-        return Definitions(models, {name: _as_its_module_has_it(step) for name, step in self.estimators.items()})
+        estimators, steps = (
+            {name: _as_its_module_has_it(one) for name, one in each.items()} for each in (self.estimators, self.steps)
+        )
+        return Definitions(models, estimators, steps)
 
 
 # Where marked functions are collected: first a notebook's or script's, and then those of a plugin that is loading.
@@ -114,6 +120,46 @@ def estimator(
     return mark if function is None else mark(function)
 
 
+@overload
+def step(function: Function, /) -> Function: ...
+@overload
+def step(
+    *, per: Literal["replicate", "cell"] = "replicate", gives: Sequence[str] = (), repeatable: bool = True
+) -> Callable[[Function], Function]: ...
+def step(
+    function: Function | None = None,
+    /,
+    *,
+    per: Literal["replicate", "cell"] = "replicate",
+    gives: Sequence[str] = (),
+    repeatable: bool = True,
+) -> Function | Callable[[Function], Function]:
+    """Mark a function that returns values by name, for all the estimators that ask for one of them.
+
+    It runs once a replicate, and takes arguments as an estimator does. With `per="cell"` it runs once a cell, before
+    the model, which may ask for its values too. `gives` has their names, if its source does not spell them out.
+    """
+    if per not in ("replicate", "cell"):
+        raise ValueError("per is 'replicate' or 'cell'")
+
+    def mark(function: Function) -> Function:
+        plain = _step(function, False, False, repeatable, is_estimator=False)
+        names = ((gives,) if isinstance(gives, str) else tuple(gives)) or returned_names(function)
+        if taken := set(names) & set(plain.arguments):
+            raise TypeError(
+                f"'{plain.name}' returns '{taken.pop()}', which it also takes; give its result another name"
+            )
+        form = PerCell() if per == "cell" else PER_REPLICATE
+        collecting[-1].steps.pop(plain.name, None)  # so that they stay in the order of their marking
+        marked = collecting[-1].steps[plain.name] = dataclasses.replace(
+            plain, form=form, gives=names, is_reduction=True
+        )
+        setattr(function, _MARK, marked)
+        return function
+
+    return mark if function is None else mark(function)
+
+
 def definition_of(function: object) -> Model | Step | None:
     """`functools.wraps` copies the mark to a wrapper, and it is then the wrapper that must run."""
     definition = getattr(function, _MARK, None)
@@ -122,7 +168,7 @@ def definition_of(function: object) -> Model | Step | None:
     step = step_of(definition)
     if step.function is function:
         return definition
-    form = VECTORISED if step.form.is_vectorised else PER_REPLICATE
+    form = VECTORISED if step.form.is_vectorised else step.form if step.is_reduction else PER_REPLICATE
     step = dataclasses.replace(step, name=getattr(function, "__name__", step.name), function=function, form=form)
     if isinstance(definition, Model):
         return dataclasses.replace(definition, name=step.name, parameters=function, steps=[step])

@@ -8,7 +8,7 @@ from pathlib import Path
 from rhosim.engine.errors import RunError
 from rhosim.engine.hashing import sha256
 from rhosim.engine.plugins.bundle import Bundle
-from rhosim.engine.plugins.named import Route, is_spelled, named_files, pieces_of, texts_in, texts_in_source
+from rhosim.engine.plugins.named import Route, SourceTexts, is_spelled, named_files, pieces_of, texts_in
 from rhosim.engine.plugins.opened import ABSENT, Opened, file_digest
 
 OUTPUT = "written by a step"
@@ -18,14 +18,14 @@ _EMPTY = sha256(b"")
 class InputFiles:
     """`digests` has each file's hash, or OUTPUT, by its name: relative to the first plugin, so a study can be moved.
 
-    `values` are those of all parameters and options.
+    `texts` are those of the steps' sources, and `values` those of all parameters and options.
     """
 
-    def __init__(self, bundle: Bundle, values: Iterable[object]) -> None:
+    def __init__(self, bundle: Bundle, texts: SourceTexts, values: Iterable[object]) -> None:
         paths = [Path(source.path) for source in bundle.sources.values()]
         self._folder = paths[0].parent if paths else Path.cwd()
         self._sources = {os.path.normpath(path) for path in paths}
-        self._texts = texts_in_source(bundle)
+        self._texts = texts
         self._named: dict[str, Route] = {}
         if paths:
             folders = {Path.cwd(), *(path.parent for path in paths)}
@@ -38,16 +38,16 @@ class InputFiles:
     def as_text(self) -> str:
         return json.dumps(self.digests, sort_keys=True)
 
-    def are_as_they_were(self, stored: Mapping[str, str]) -> bool:
-        return all(digest in (OUTPUT, file_digest(self._path(name))) for name, digest in stored.items())
+    def changed_since(self, stored: Mapping[str, str]) -> list[str]:
+        return [name for name, digest in stored.items() if digest not in (OUTPUT, file_digest(self._path(name)))]
 
     def new_since(self, stored: Mapping[str, str]) -> list[Route]:
         """The named files that were not there then, or were not named."""
         return [route for name, route in self._named.items() if name not in stored]
 
     def names_any(self, routes: Iterable[Route], values: Iterable[object]) -> bool:
-        """Whether the source and one cell's values name one of the files."""
-        pieces = pieces_of({*self._texts.every, *texts_in(values)})
+        """Whether the texts of one series, in its sources, parameters and options, name one of the files."""
+        pieces = pieces_of(texts_in(values))
         return any(is_spelled(route, pieces) for route in routes)
 
     def adopt(self, stored: Mapping[str, str]) -> None:

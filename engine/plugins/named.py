@@ -7,15 +7,18 @@ Compiled libraries and other programs read files unseen. A name may be put toget
 import ast
 import contextlib
 import fnmatch
+import functools
 import itertools
 import os
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import NamedTuple
 
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.plugins.packages import is_installed
+from rhosim.estimators.scanning.reach import Reach
 
 _LONGEST_TEXT, _DEEPEST, _PARENTS = 500, 6, 2
 _BETWEEN_PIECES = re.compile(r"[/\\]|\{[^{}]*\}|%[-+0-9.]*[sdfgri]")
@@ -34,11 +37,17 @@ class SourceTexts(NamedTuple):
     of_writing: set[str]
 
 
-def texts_in_source(bundle: Bundle) -> SourceTexts:
-    """With the sources' own stems, as in `Path(__file__).with_suffix(".csv")`."""
-    texts = SourceTexts({Path(source.path).stem for source in bundle.sources.values()}, set(), set())
-    for source in bundle.sources.values():
-        nodes = list(ast.walk(ast.parse(source.text)))
+def texts_in_source(bundle: Bundle, reaches: Iterable[Reach]) -> SourceTexts:
+    """Of the statements reached; with their files' stems, as in `Path(__file__).with_suffix(".csv")`."""
+    texts = SourceTexts(set(), set(), set())
+    reached: dict[str, set[int]] = defaultdict(set)
+    for module, item in (pair for reach in reaches for pair in reach.items()):
+        reached[module].add(item.statement)
+        texts.every.update(item.mentions if bundle.sources[module].is_r else ())
+    for module, positions in reached.items():
+        texts.every.add(Path((source := bundle.sources[module]).path).stem)
+        statements = [] if source.is_r else [_statements(source.text)[position] for position in positions]
+        nodes = [node for statement in statements for node in ast.walk(statement)]
         docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
         texts.every.update(texts_in(n.value for n in nodes if isinstance(n, ast.Constant) and n not in docstrings))
         for node in nodes:
@@ -48,6 +57,11 @@ def texts_in_source(bundle: Bundle) -> SourceTexts:
             elif _READS.match(called) or isinstance(getattr(node, "op", None), ast.Div):
                 texts.of_paths.update(_texts_under(node))
     return texts
+
+
+@functools.lru_cache(maxsize=64)
+def _statements(text: str) -> list[ast.stmt]:
+    return ast.parse(text).body
 
 
 def _texts_under(node: ast.AST) -> Iterator[str]:

@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 
 from rhosim.engine.files import scratch_folder
 from rhosim.engine.plugins.packages import is_installed
-from rhosim.estimators.kernel_cache import cache_root
+from rhosim.estimators.scanning.ours import cache_root
 
 ABSENT = "absent"
 _CACHES = (".nbi", ".nbc")

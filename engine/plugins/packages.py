@@ -14,17 +14,15 @@ from pathlib import Path
 
 from rhosim.engine.files import read_bytes
 from rhosim.engine.hashing import digest, sha256
-from rhosim.engine.plugins.bundle import Bundle
-from rhosim.estimators.imports import imported_names
-from rhosim.estimators.kernel_cache import PACKAGE_ROOT
+from rhosim.estimators.scanning.imports import imported_names
+from rhosim.estimators.scanning.ours import PACKAGE_ROOT
 
 _OF_THE_SYSTEM = ("/proc", "/sys", "/etc", "/bin", "/lib", "/usr/bin", "/usr/lib", "/usr/share", "/usr/local/bin")
 _OUR_FOLDERS = ("analysis", "api", "engine", "estimators", "experiments", "scripts")
 
 
-def package_versions(bundle: Bundle) -> list[str]:
-    trees = [ast.parse(source.text) for source in bundle.sources.values()]
-    return list(_versions(trees, {"rhosim", "__main__", *bundle.sources, *sys.stdlib_module_names}))
+def package_versions(name: str) -> list[str]:
+    return list(_versions({name}, {"rhosim", "__main__", *sys.stdlib_module_names}))
 
 
 def is_installed(path: str) -> bool:
@@ -32,16 +30,17 @@ def is_installed(path: str) -> bool:
     return path.startswith(_installed_folders()) or ".egg-info" in path or ".dist-info" in path
 
 
-def _versions(trees: list[ast.Module], seen: set[str]) -> Iterator[str]:
+def _versions(names: set[str], seen: set[str]) -> Iterator[str]:
     """An installed package's version. Of one that its author may be editing: its sources, and what they import."""
-    for name in sorted({name.partition(".")[0] for tree in trees for name in imported_names(tree, "")} - seen):
+    for name in sorted(names - seen):
         seen.add(name)
         found = importlib.util.find_spec(name)
         if found and found.origin and not is_installed(found.origin) and (origin := Path(found.origin)).is_file():
             paths = sorted(origin.parent.rglob("*.py")) if found.submodule_search_locations else [origin]
             yield digest([sha256(content) for content in map(read_bytes, paths)])
             with contextlib.suppress(SyntaxError, ValueError):
-                yield from _versions([ast.parse(read_bytes(path)) for path in paths], seen)
+                imported = (one for path in paths for one in imported_names(ast.parse(read_bytes(path)), ""))
+                yield from _versions({one.partition(".")[0] for one in imported}, seen)
         elif found:
             try:
                 yield importlib.metadata.version(name)

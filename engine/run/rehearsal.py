@@ -1,5 +1,6 @@
 """Trying a user's steps before a run: that each finds its data, and gives the same for the same replicate."""
 
+import math
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
 from typing import TYPE_CHECKING, NamedTuple
@@ -9,12 +10,15 @@ import numpy as np
 from rhosim.engine.errors import InputError
 from rhosim.engine.plugins.generators import ADVICE, StrayGenerators, drawing_from
 from rhosim.engine.plugins.opened import Opened
-from rhosim.engine.run.shipping import Site
+from rhosim.engine.run.workers.pools import Pool
+from rhosim.engine.run.workers.shipping import Site
 from rhosim.engine.spec.binding import Places
 from rhosim.engine.spec.trying import MOST_TRIES, Problem, TrialCell, try_model
 from rhosim.engine.steps.cell import CellSteps, Key
 from rhosim.engine.steps.columns import members_of
+from rhosim.engine.steps.graph import stream_of
 from rhosim.engine.steps.outcomes import Outcome
+from rhosim.engine.steps.watch import CELL, NEVER, Excuse, Place, number_of, watch
 from rhosim.estimators.notice import speaking_for_the_run
 
 if TYPE_CHECKING:
@@ -22,6 +26,8 @@ if TYPE_CHECKING:
 
 _ROUNDING = 1e-9
 _COMPANY = 4
+LONGEST_TRIAL = 3.0  # seconds for one call
+_SLOW_SECONDS, _TELLING_SECONDS = 0.05, 0.003
 _SOLVER_TOLERANCE = 1e-2  # a block estimator may iterate until all its replicates have converged
 _UNSEEDED = "it may use a generator that is not seeded from `rng`, the clock, or what an earlier call left behind"
 _REMEMBERS = "it depends on what ran before it: it may keep drawn values in a cache, or draw them when it is imported"
@@ -31,41 +37,60 @@ _MIXES = "it mixes the replicates of its block, as a mean without `axis` would"
 class Request(NamedTuple):
     cells: Sequence[TrialCell]
     places: Places
+    numbers: list[int]  # of the cells
 
 
 class Rehearsal(NamedTuple):
+    """`pace` is the seconds that a replicate of all the estimators took, if that was long enough to tell."""
+
     problems: list[Problem]
     reseeded: list[str]
     opened: Opened
+    pace: float = math.inf
 
 
-def request_for(study: "Study") -> Request:
+def rehearsed(study: "Study", pool: Pool) -> Rehearsal:
+    """Raises InputError with its problems, or WorkersDied."""
     cells = dict.fromkeys([*study.design.covering_cells(MOST_TRIES - 1), len(study.design) - 1])
-    return Request([TrialCell(study.group(cell), study.design.set_parameters(cell)) for cell in cells], study.places)
-
-
-def accept(study: "Study", rehearsal: Rehearsal) -> None:
-    """Raises InputError with its problems."""
-    document = study.spec.document
-    if rehearsal.problems:
-        raise InputError(*(document.complaint(place, message) for place, message in rehearsal.problems))
-    study.input_files.meet_in_rehearsal(rehearsal.opened)
+    request = Request(
+        [TrialCell(study.group(cell), study.design.set_parameters(cell)) for cell in cells], study.places, list(cells)
+    )
+    limit = min(study.program.time_limit or math.inf, LONGEST_TRIAL)
+    (found,) = pool.run(_rehearse, [request], deaths=1, time_limit=limit)
+    if found.problems:
+        raise InputError(*(study.spec.document.complaint(place, message) for place, message in found.problems))
+    study.input_files.meet_in_rehearsal(found.opened)
+    return found
 
 
 @speaking_for_the_run()
-def rehearse(site: Site, request: bytes) -> Rehearsal:
-    """Each step is called about ten times: in the first cell that it can run in, and in the last."""
-    program, (cells, places) = site.program, pickle.loads(request)
+def _rehearse(site: Site, request: bytes) -> Rehearsal:
+    """Each step is called about ten times: in the first cell that it can run in, and in the last.
+
+    One that is slow is called twice, and one that has hung or crashed is left to the run.
+    """
+    program, (cells, places, numbers) = site.program, pickle.loads(request)
+    watch.excuses = [_never(excuse.place.step) for excuse in watch.excuses]
+    lost = {excuse.place.step for excuse in watch.excuses}
+    if not lost.isdisjoint(number_of(stream_of(step)) for step in program.steps if not step.is_estimator):
+        return Rehearsal([], [], site.files_opened(), LONGEST_TRIAL)
     tried = [0, len(cells) - 1]
     generators = StrayGenerators(program, site.bundle)
     if program.model.users_step:
+        watch.beacon[CELL] = numbers[0]
         with site.running_steps():
             problems, working = try_model(program, places, cells)
         if problems:
             return Rehearsal(problems, [], site.files_opened())
         tried = [*working, len(cells) - 1]
-    problems = _Repetition(site, request, generators).problems(list(dict.fromkeys(tried)))
-    return Rehearsal(problems, generators.used(), site.files_opened())
+    repetition = _Repetition(site, request, generators)
+    problems = repetition.problems(list(dict.fromkeys(tried)))
+    pace = repetition.pace + (LONGEST_TRIAL if lost else 0)
+    return Rehearsal(problems, generators.used(), site.files_opened(), pace if pace > _TELLING_SECONDS else math.inf)
+
+
+def _never(step: int) -> Excuse:
+    return Excuse(Place(0, step, range(NEVER)), "it is not tried")
 
 
 class _Seen(NamedTuple):
@@ -74,6 +99,8 @@ class _Seen(NamedTuple):
     data: object
     estimates: dict[int, dict[str, list[float | None]]]
     generators: dict[str, bytes]
+    seconds: dict[int, float]  # by estimator
+    all_seconds: float
 
 
 class _Repetition:
@@ -81,6 +108,8 @@ class _Repetition:
 
     def __init__(self, site: Site, request: bytes, generators: StrayGenerators) -> None:
         self._site, self._request, self._generators = site, request, generators
+        self.pace = 0.0
+        self._slow: set[int] = set()
 
     def problems(self, cells: list[int]) -> list[Problem]:
         program = self._site.program
@@ -89,46 +118,81 @@ class _Repetition:
         far = 3 * program.block_size
         distant = {}
         for cell in cells:
-            first, distant[cell], again = self._see(cell, 0), self._see(cell, far), self._see(cell, 0)
-            moved = [name for name, state in again.generators.items() if state != first.generators[name]]
-            cause = drawing_from(moved[0]) if moved else _UNSEEDED
-            if problems := list(self._differences(first, again, cause)):
+            first, again = self._see(cell, 0), self._see(cell, 0)
+            if problems := self._unrepeated(first, again):
                 return problems
-            if moved:
-                return [((), f"a step does not repeat itself: {cause}. {ADVICE}")]
+            self.pace = max(
+                self.pace,
+                again.all_seconds / (program.block_size if program.takes_single_blocks else 1),
+                *(again.seconds[one] for one in again.seconds if not program.takes_blocks[one]),
+            )
+            self._slow.update(position for position, seconds in again.seconds.items() if seconds > _SLOW_SECONDS)
+            if again.all_seconds - sum(again.seconds.values()) > _SLOW_SECONDS * 4:  # the model itself is slow
+                return []
+            distant[cell] = self._see(cell, far)
+            if problems := self._unrepeated(first, self._see(cell, 0)):
+                return problems
         self._site.reload()
         for cell in reversed(cells):
             if problems := list(self._differences(distant[cell], self._see(cell, far), _REMEMBERS)):
                 return problems
-        if not any(step.is_users and step.is_estimator and step.form.is_vectorised for step in program.steps):
+        if not any(program.takes_blocks):
             return []
         in_company = self._see(cells[0], far, min(_COMPANY, program.block_size))
         return list(self._differences(distant[cells[0]], in_company, _MIXES, _SOLVER_TOLERANCE))
 
+    def _unrepeated(self, first: _Seen, again: _Seen) -> list[Problem]:
+        moved = [name for name, state in again.generators.items() if state != first.generators[name]]
+        cause = drawing_from(moved[0]) if moved else _UNSEEDED
+        problems = list(self._differences(first, again, cause))
+        return problems or (
+            [((), f"a step does not repeat itself: {cause}. {ADVICE}")] if moved and not self._slow else []
+        )
+
     def _see(self, cell: int, replicate: int, count: int = 1) -> _Seen:
         """What happens in `replicate`, when `count` are run from there."""
-        program, (cells, _) = self._site.program, pickle.loads(self._request)
+        program, (cells, _, numbers) = self._site.program, pickle.loads(self._request)
         group, parameters = cells[cell]
-        users = [position for position, entry in enumerate(program.estimators) if entry.candidates[0].is_users]
-        steps = CellSteps(program, program.graph(group), parameters, users)
+        users = [
+            position
+            for position, entry in enumerate(program.estimators)
+            if any(step.is_users and not step.is_users_model for step in program.steps_behind(entry))
+        ]
+        steps = CellSteps(
+            program,
+            program.graph(group),
+            parameters,
+            [one for one in users if one not in self._slow],
+            with_baseline=False,
+        )
+        watch.beacon[CELL] = numbers[cell]
         replicates = range(replicate, replicate + count)
         block = program.window(group, replicates)
         outcomes: dict[Key, Outcome] = {}
         with self._site.running_steps():
             data = steps.users_data(block, replicates)
+            began = watch.clock()
             steps.run(block, replicates, outcomes)
+            seconds = watch.clock() - began
         estimates = {position: _first_estimates(outcomes[key]) for position, key in steps.keys.items()}
-        return _Seen(data, estimates, self._generators.states())
+        each = {position: outcomes[key].output.seconds for position, key in steps.keys.items()}
+        return _Seen(data, estimates, self._generators.states(), each, seconds)
 
     def _differences(self, one: _Seen, other: _Seen, cause: str, tolerance: float = _ROUNDING) -> Iterator[Problem]:
-        program, (_, places) = self._site.program, pickle.loads(self._request)
+        program, (_, places, _) = self._site.program, pickle.loads(self._request)
         if not _are_alike(one.data, other.data, _ROUNDING):
             yield ("model",), f"'{program.model.name}' does not repeat itself: {cause}. {ADVICE}"
             return
         for position, estimates in one.estimates.items():
-            step = program.estimators[position].candidates[0]
-            if step.is_repeatable and not _are_alike(estimates, other.estimates[position], tolerance):
-                yield places.estimators[position], f"'{step.name}' does not repeat itself: {cause}. {ADVICE}"
+            entry = program.estimators[position]
+            steps = program.steps_behind(entry)
+            if all(step.is_repeatable for step in steps) and not _are_alike(
+                estimates, other.estimates.get(position, estimates), tolerance
+            ):
+                shared = "".join(
+                    f", or its step '{step.name}'," for step in steps if step.is_users and step.is_reduction
+                )
+                yield places.estimators[position], f"'{entry.name}'{shared} does not repeat itself: {cause}. {ADVICE}"
 
 
 def _first_estimates(outcome: Outcome) -> dict[str, list[float | None]]:

@@ -1,5 +1,6 @@
 """One replicate of one cell, drawn again: its data and its estimates."""
 
+import pickle
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -8,16 +9,21 @@ from typing import Any
 import numpy as np
 import polars as pl
 
-from rhosim.engine.errors import InputError
+from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.interruptions import remembering_signals
-from rhosim.engine.measures.kept import KEPT_NUMBERS, keep
+from rhosim.engine.measures.kept import KEPT_NUMBERS, kept
+from rhosim.engine.run.workers.pools import local_pool
+from rhosim.engine.run.workers.shipping import Site
+from rhosim.engine.run.workers.supervision import WorkersDied
 from rhosim.engine.spec.design import level_text
 from rhosim.engine.spec.document import parse
 from rhosim.engine.spec.study import Study
 from rhosim.engine.steps.cell import CellSteps, Key
+from rhosim.engine.steps.definitions import Parameters
 from rhosim.engine.steps.forms.guards import sheltered
-from rhosim.engine.steps.outcomes import OK, Outcome
+from rhosim.engine.steps.outcomes import Outcome
 from rhosim.engine.steps.outputs import users_traceback
+from rhosim.engine.steps.program import Program
 
 _ANY_NAME = r"\w+"
 
@@ -83,12 +89,29 @@ def find_cell(study: Study, wanted: Mapping[str, object]) -> int:
     return int(matches.argmax())
 
 
-def replay(study: Study, cell: int, replicate: int) -> Replay:
+def replay(study: Study, cell: int, replicate: int, may_crash: bool = False) -> Replay:
+    """In this process, where a debugger works; unless a step may crash, or has a time limit."""
     if not 0 <= replicate < study.settings.replicates:
         raise InputError(f"--replicate must be from 0 to {study.settings.replicates - 1}, not {replicate}")
-    program, parameters, group = study.program, study.design.parameters(cell), study.group(cell)
+    group, parameters = study.group(cell), study.design.set_parameters(cell)
+    if not (study.program.has_users_steps and (may_crash or study.program.time_limit)):
+        return _replayed(study.program, group, parameters, replicate)
+    with remembering_signals(), local_pool(study, 1) as pool:
+        try:
+            (found,) = pool.run(_replayed_at, [(group, parameters, replicate)], time_limit=study.program.time_limit)
+        except WorkersDied:
+            raise RunError("the process that replayed it died, by a crash or for lack of memory") from None
+    return found
+
+
+def _replayed_at(site: Site, request: bytes) -> Replay:
+    return _replayed(site.program, *pickle.loads(request))
+
+
+def _replayed(program: Program, group: str, parameters: Parameters, replicate: int) -> Replay:
+    parameters, labels = program.model.defaults | parameters, [entry.label for entry in program.estimators]
     graph, replicates = program.graph(group), range(replicate, replicate + 1)
-    steps = CellSteps(program, graph, parameters, range(len(study.labels)))
+    steps = CellSteps(program, graph, parameters, range(len(labels)))
     block = program.window(group, replicates)
     outcomes: dict[Key, Outcome] = {}
     notes: dict[str, str] = {}
@@ -103,14 +126,14 @@ def replay(study: Study, cell: int, replicate: int) -> Replay:
                 notes[program.model.name] = users_traceback(drawn.first_error)
     data.pop("truth", None)
     rows = []
-    for label, key in zip(study.labels, steps.keys.values(), strict=True):
+    for label, key in zip(labels, steps.keys.values(), strict=True):
         outcome = outcomes[key]
         losses = [reason for name in outcome.returned for reason in outcome.vetted(name).losses]
         if note := "\n".join([*outcome.warnings, *losses, users_traceback(outcome.first_error)]).strip():
             notes[label] = note
-        for kept in keep(0, outcome, truths, stands_in=False):
-            numbers = [None if column is None else column[0] for column in kept.columns]
-            rows.append([label, kept.estimand, *numbers, kept.status[0] if kept.status else OK])
+        for estimand in outcome.returned:
+            _, columns, statuses, status = kept(outcome, truths, estimand)
+            rows.append([label, estimand, *(None if one is None else one[0] for one in columns), statuses[status[0]]])
         if not outcome.returned:
             estimand = program.model.default_estimand
             rows.append([label, estimand, *[None] * len(KEPT_NUMBERS), next(iter(outcome.errors))])

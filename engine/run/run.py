@@ -18,11 +18,14 @@ from rhosim.engine.output.folder import Folder
 from rhosim.engine.output.part_files import PartFiles
 from rhosim.engine.output.results import Results
 from rhosim.engine.output.stored_study import manifest_of
-from rhosim.engine.output.summary import contrast_table, summary_table
+from rhosim.engine.output.summary import contrast_table, summary_table, time_table
 from rhosim.engine.run import rehearsal
-from rhosim.engine.run.pools import Pool, ThisProcess, local_pool
 from rhosim.engine.run.runner import Progress, Runner
+from rhosim.engine.run.second_look import SecondLook
 from rhosim.engine.run.shards import Shard
+from rhosim.engine.run.stock import Stock
+from rhosim.engine.run.workers.pools import Pool, ThisProcess, local_pool
+from rhosim.engine.run.workers.supervision import WorkersDied
 from rhosim.engine.spec.study import Study
 
 _ROWS_IN_A_GROUP = 32_768
@@ -47,17 +50,18 @@ def run(
     scheduler: str | None = None,
     fresh: bool = False,
     progress: Progress = lambda done, needed: None,
+    say: Callable[[str], None] = lambda text: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> Run:
-    """`finish` is called once the tables are written, while no other run can replace them."""
+    """`say` is told of a stall. `finish` is called once the tables are written, while no other run can replace them."""
     if fresh and shard:
         raise InputError("--fresh does not go with --shard, for each shard would discard the others' parts")
     began, folder = time.perf_counter(), Folder(out)
     files = _FolderStorage(folder, study, fresh)
     try:
         with remembering_signals():
-            with _open_pool(study, jobs, scheduler) as pool:
-                runner = Runner(study, pool, files, shard, progress)
+            with _open_pool(study, jobs, scheduler, say) as pool:
+                runner = Runner(study, pool, files, shard, progress, files.begin)
                 runner.run()
             folder.claim()
             with folder.locked():
@@ -65,8 +69,9 @@ def run(
                     _mark_unfinished(folder, study)
                 if shard:
                     return Run(None, runner.computed, 0, files.damaged)
-                tables, unsettled = _tables(folder, files, runner), list(map(study.design.name, runner.at_max))
-                computed, wanted = runner.computed, int(runner.finished.goals.sum(dtype=object))
+                tables, unsettled = _tables(folder, study, runner.stock), list(map(study.design.name, runner.at_max))
+                computed, wanted = runner.computed, int(runner.stock.finished.goals.sum(dtype=object))
+                folder.manifest.spec["keep_replicates"] = runner.stock.keeps
                 del runner  # with many cells, memory should not hold the accumulators, the tables and their files
                 _write(folder, tables)
                 del tables
@@ -75,15 +80,14 @@ def run(
                 results = Results(out)
     except OSError as error:
         raise RunError(f"cannot write to {out}: {error.strerror or error}. Finished parts are kept") from None
-    return Run(results, computed, wanted - computed, files.damaged)
+    return Run(results, computed, max(0, wanted - computed), files.damaged)
 
 
 def rehearse_here(study: Study) -> None:
     """Raises InputError if a user's steps would be refused before a run."""
-    if any(study.runs_users_code):
-        with remembering_signals():
-            (found,) = ThisProcess(study).run(rehearsal.rehearse, [rehearsal.request_for(study)])
-        rehearsal.accept(study, found)
+    if study.program.has_users_steps:
+        with remembering_signals(), local_pool(study, 1) as pool, contextlib.suppress(WorkersDied):
+            rehearsal.rehearsed(study, pool)
 
 
 def summary_in_memory(study: Study) -> pl.DataFrame:
@@ -91,7 +95,7 @@ def summary_in_memory(study: Study) -> pl.DataFrame:
     runner = Runner(study, ThisProcess(study))
     with remembering_signals():
         runner.run()
-    return summary_table(study, runner.totals())
+    return summary_table(study, runner.stock.totals())
 
 
 class _FolderStorage(PartFiles):
@@ -113,14 +117,16 @@ class _FolderStorage(PartFiles):
                 cleaning.forget_parts(folder, self._study)
 
 
-def _open_pool(study: Study, workers: int, scheduler: str | None) -> contextlib.AbstractContextManager[Pool]:
+def _open_pool(
+    study: Study, workers: int, scheduler: str | None, say: Callable[[str], None]
+) -> contextlib.AbstractContextManager[Pool]:
     if scheduler is None:
-        return local_pool(study, workers)
+        return local_pool(study, workers, say)
     try:
-        from rhosim.engine.run.dask import dask_pool
+        from rhosim.engine.run.workers.dask import dask_pool
     except ImportError:
         raise InputError("--scheduler needs Dask: install rhosim with its extra `cluster`") from None
-    return dask_pool(study, scheduler)
+    return dask_pool(study, scheduler, say)
 
 
 def _mark_unfinished(folder: Folder, study: Study) -> None:
@@ -131,14 +137,17 @@ def _mark_unfinished(folder: Folder, study: Study) -> None:
     cleaning.record_run(folder, study)
 
 
-def _tables(folder: Folder, files: PartFiles, runner: Runner) -> dict[str, pl.DataFrame]:
+def _tables(folder: Folder, study: Study, stock: Stock) -> dict[str, pl.DataFrame]:
     """Kept replicates are written on the way, since some measures need them."""
-    study, totals = runner.study, runner.totals()
+    totals = stock.totals()
     contrasts = contrast_table(study, totals)
     summary = summary_table(study, totals)
-    if study.program.keep_replicates and len(study.series):
-        summary = replicates.export(study, files, totals, summary, folder)
-    return {"summary": summary, "contrasts": contrasts, "failures": failure_table(study, totals)}
+    if stock.keeps and study.labels:
+        look = SecondLook(study, totals, summary)
+        replicates.export(study, totals, look.at(stock), folder)
+        summary = look.summary()
+    failures, times = failure_table(study, totals), time_table(study, stock.times)
+    return {"summary": summary, "contrasts": contrasts, "failures": failures, "times": times}
 
 
 def _write(folder: Folder, tables: dict[str, pl.DataFrame]) -> None:

@@ -93,12 +93,6 @@ def option_arguments(step: Step) -> Arguments:
     return {name: one for name, one in step.arguments.items() if name not in step.supplied and name not in SETTINGS}
 
 
-def reductions_for(steps: Iterable[Step], known: Mapping[str, Step]) -> dict[str, Step]:
-    """Those that could feed these steps."""
-    found = {name: known[name] for step in steps for name in step.arguments if name in known}
-    return found | reductions_for(found.values(), known) if found else {}
-
-
 def mismatches(program: Program, places: Places, supplies: Sequence[Supply]) -> Iterator[tuple[Place, str]]:
     """What is wrong with every one of `supplies`: a user's model has one for each set of names that it returns."""
     model = program.model

@@ -37,7 +37,7 @@ class Spec:
     def set_from_text(self, assignment: str, origin: str) -> None:
         path, equals, text = assignment.partition("=")
         if not (path.strip() and equals):
-            raise InputError(f"--set {assignment}: write it as KEY=VALUE, for example design.rho=[0.2,0.4]")
+            raise InputError(f"--set {assignment}: write it as KEY=VALUE, for example 'design.rho=[0.2,0.4]'")
         value = parse(text, f"{origin} {path}")
         value.refuse_if_wrong()
         self.set(path.strip(), value.data, origin)
@@ -76,7 +76,7 @@ def _plain(value: object, functions: Definitions, depth: int = 0) -> Any:
     if isinstance(definition := definition_of(value), Model):
         functions.models[definition.name] = definition
         return definition.name
-    if isinstance(definition, Step):
+    if isinstance(definition, Step) and not definition.is_reduction:
         if functions.estimators.setdefault(definition.name, definition).function is not definition.function:
             raise InputError(f"two different estimators are both called '{definition.name}'; rename one function")
         return definition.name

@@ -1,5 +1,6 @@
 """From a spec to a study. Every mistake that can be found without running a user's steps is found here."""
 
+import dataclasses
 import inspect
 import sys
 from collections.abc import Callable, Iterator, Mapping
@@ -11,13 +12,16 @@ from rhosim.engine.measures.table import CONTRAST_MEASURES
 from rhosim.engine.plugins import opened
 from rhosim.engine.plugins.bundle import Bundle, read_bundle
 from rhosim.engine.plugins.decorators import Definition, Definitions, collecting, step_of
+from rhosim.engine.plugins.dependencies import Dependencies
 from rhosim.engine.plugins.inputs import InputFiles
-from rhosim.engine.plugins.loading import load
+from rhosim.engine.plugins.loading import load, with_r_functions
+from rhosim.engine.plugins.named import texts_in, texts_in_source
 from rhosim.engine.spec import binding
 from rhosim.engine.spec.binding import Places, Request
 from rhosim.engine.spec.design import Design, exclude, read_design
 from rhosim.engine.spec.opening import Spec
 from rhosim.engine.spec.settings import Settings, read_settings
+from rhosim.engine.spec.sharing import givers_for
 from rhosim.engine.spec.study import Study
 from rhosim.engine.spec.trying import BAD_TRUTH, MOST_TRIES, TrialCell, try_model
 from rhosim.engine.spec.values import BAD, Checker
@@ -26,8 +30,8 @@ from rhosim.engine.steps.definitions import Model, Parameters, Step
 from rhosim.engine.steps.forms.guards import sheltered
 from rhosim.engine.steps.program import Program
 from rhosim.engine.steps.registry import Registry
-from rhosim.engine.steps.supply import Supply
-from rhosim.estimators.kernel_cache import PACKAGE_ROOT
+from rhosim.engine.steps.supply import Supply, reductions_for
+from rhosim.estimators.scanning.ours import PACKAGE_ROOT
 
 MOST_SERIES = 5_000_000  # cells times estimators
 FigureCheck = Callable[[Checker, Settings, list[str], list[str]], None]  # the last are the columns and the labels
@@ -42,14 +46,17 @@ def resolve(spec: Spec, registry: Registry, check_figures: FigureCheck | None = 
     yours = _session_definitions(spec, registry) | plugins | spec.functions
     model = _find_model(checker, settings, registry.models | yours.models)
     requests: list[Request] = []
+    shared: dict[str, Step] = {}
     design = Design([], {}, np.empty((0, 0), dtype=np.int64))
     if model is not _NO_MODEL:
         requests = _find_estimators(checker, settings, model, yours.estimators, registry)
-        design = read_design(checker, settings.design, model.arguments, _takers(requests), model.name)
+        model, shared = _with_shared_steps(checker, settings, model, requests, plugins, yours)
+        design = read_design(checker, settings.design, model.arguments, _takers(requests, shared), model.name)
         exclude(checker, design, settings.exclude)
-    program = _program(checker, settings, model, design, requests, registry)
+    program = _program(checker, settings, model, design, requests, registry.reductions | shared)
     setters = {name: factor.name for factor in design.factors for name in factor.parameters}
-    options = {name: ("design", setters[name]) for name in setters.keys() & _takers(requests) - model.arguments.keys()}
+    of_estimators = _takers(requests, shared).keys() - model.arguments.keys()
+    options = {name: ("design", setters[name]) for name in setters.keys() & of_estimators}
     places = Places([request.place for request in requests], options)
     labels = [request.label for request in requests]
     if model is not _NO_MODEL:
@@ -58,11 +65,13 @@ def resolve(spec: Spec, registry: Registry, check_figures: FigureCheck | None = 
         check_figures(checker, settings, design.columns, labels)
     _check_against_the_model(checker, program, design, places)
     spec.document.refuse_if_wrong()
-    inputs = InputFiles(bundle, _argument_values(design, program))
+    dependencies = Dependencies(bundle)
+    reaches = [dependencies.reach(step) for step in program.steps if step.defined_in in bundle.sources]
+    inputs = InputFiles(bundle, texts_in_source(bundle, reaches), _argument_values(design, program))
     if bundle.sources:
         inputs.meet(opened.log.so_far())
     plain = spec.with_absolute_paths(checker.paths)
-    return Study(spec, plain, checker.names_as_written, settings, design, program, places, bundle, inputs)
+    return Study(spec, plain, checker.names_as_written, settings, design, program, places, bundle, dependencies, inputs)
 
 
 def _load_plugins(checker: Checker, spec: Spec, settings: Settings) -> tuple[Bundle, Definitions]:
@@ -71,7 +80,8 @@ def _load_plugins(checker: Checker, spec: Spec, settings: Settings) -> tuple[Bun
     paths = [spec.locate(name, ("plugins", index)) for index, name in enumerate(settings.plugins)]
     try:
         bundle = spec.bundle or read_bundle(list(dict.fromkeys(paths)))
-        return bundle, load(bundle)
+        named = set(texts_in([settings.model, settings.estimators]))
+        return bundle, with_r_functions(load(bundle), bundle, named)
     except InputError as error:
         checker.refuse(("plugins",), str(error))
         raise InputError(*checker.document.problems) from None
@@ -91,7 +101,9 @@ def _session_definitions(spec: Spec, registry: Registry) -> Definitions:
         }
 
     session = collecting[0].as_their_modules_have_them()
-    return Definitions(visible(session.models, registry.models.get), visible(session.estimators, registry.called))
+    return Definitions(
+        visible(session.models, registry.models.get), visible(session.estimators, registry.called), session.steps
+    )
 
 
 def _find_model(checker: Checker, settings: Settings, models: Mapping[str, Model]) -> Model:
@@ -119,30 +131,59 @@ def _find_estimators(
     return requests
 
 
-def _takers(requests: list[Request]) -> dict[str, list[inspect.Parameter]]:
+def _with_shared_steps(
+    checker: Checker,
+    settings: Settings,
+    model: Model,
+    requests: list[Request],
+    plugins: Definitions,
+    yours: Definitions,
+) -> tuple[Model, dict[str, Step]]:
+    """A notebook's steps serve only a study that has other functions from there, and the latest of them wins."""
+    askers = [*filter(None, [model.users_step]), *(step for request in requests for step in request.candidates)]
+    steps = list(plugins.steps.values())
+    if any(step.is_users and not step.defined_in for step in askers):
+        for step in reversed([step for step in yours.steps.values() if not step.defined_in]):
+            steps += [] if any(set(step.gives) & set(other.gives) for other in steps) else [step]
+    setups = givers_for(checker, askers[:1], steps, settings.design) if model.users_step else {}
+    shared = givers_for(checker, askers, steps, settings.design)
+    return dataclasses.replace(model, setups=setups) if setups else model, shared
+
+
+def _takers(requests: list[Request], shared: Mapping[str, Step]) -> dict[str, list[inspect.Parameter]]:
     """The estimators' arguments that a design could set. Of an entry's candidates, the first that has one speaks."""
     takers: dict[str, list[inspect.Parameter]] = {}
     for request in requests:
         own = {name: one for step in request.candidates[::-1] for name, one in binding.option_arguments(step).items()}
         for name in own.keys() - request.options:
             takers.setdefault(name, []).append(own[name])
+    for step in dict.fromkeys(shared.values()):
+        for name, argument in binding.option_arguments(step).items():
+            takers.setdefault(name, []).append(argument)
     return takers
 
 
 def _program(
-    checker: Checker, settings: Settings, model: Model, design: Design, requests: list[Request], registry: Registry
+    checker: Checker,
+    settings: Settings,
+    model: Model,
+    design: Design,
+    requests: list[Request],
+    reductions: Mapping[str, Step],
 ) -> Program:
-    entries = tuple(binding.bind(checker, request, registry.reductions) for request in requests)
+    entries = tuple(binding.bind(checker, request, reductions) for request in requests)
     labels = [entry.label for entry in entries]
     return Program(
         model,
         entries,
-        binding.reductions_for((step for entry in entries for step in entry.candidates), registry.reductions),
+        reductions_for(
+            [*filter(None, [model.users_step]), *(step for entry in entries for step in entry.candidates)], reductions
+        ),
         frozenset({*model.arguments, *(name for factor in design.factors for name in factor.parameters)}),
         labels.index(settings.baseline) if settings.baseline in labels else None,
         settings.level,
         settings.null_value,
-        settings.keep_replicates,
+        settings.time_limit,
         checker.files,
     )
 
@@ -214,4 +255,5 @@ def _argument_values(design: Design, program: Program) -> Iterator[object]:
     for factor in design.factors:
         for level in factor.levels:
             yield from level.values()
-    yield from program.fixed_values()
+    for entry in program.estimators:
+        yield from program.fixed_values(entry)

@@ -31,11 +31,17 @@ class Settings:
     baseline: str = ""
     level: Annotated[float, Gt(0), Lt(1)] = 0.95
     null_value: Finite = 0.0
-    keep_replicates: bool = False
+    keep_replicates: bool | None = None
+    time_limit: Annotated[Finite, Gt(0)] | None = None
     plugins: list[str] = field(default_factory=list)
     figures: list[object] | None = None
     until: dict[str, float] = field(default_factory=dict, init=False)
     fewest: int = field(default=USUAL_FEWEST, init=False)  # `min`, in a run to a precision
+
+    def need_replicates(self) -> bool:
+        """Turn keeping on, and return True, unless the spec has turned it off."""
+        self.keep_replicates = self.keep_replicates is not False
+        return self.keep_replicates
 
 
 def read_settings(checker: Checker) -> Settings:

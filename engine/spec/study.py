@@ -11,18 +11,21 @@ import polars as pl
 from rhosim.engine.hashing import canonical, digest
 from rhosim.engine.measures.tracks import SeriesIndex
 from rhosim.engine.plugins.bundle import Bundle
+from rhosim.engine.plugins.dependencies import Dependencies, engine_digest, tallying_digest
 from rhosim.engine.plugins.inputs import InputFiles
-from rhosim.engine.plugins.packages import package_versions
+from rhosim.engine.plugins.named import texts_in_source
 from rhosim.engine.spec.binding import Places
 from rhosim.engine.spec.design import Design
 from rhosim.engine.spec.opening import Spec
 from rhosim.engine.spec.settings import Settings
-from rhosim.engine.steps.definitions import Parameters, Step
+from rhosim.engine.steps.definitions import SETTINGS, Parameters, Step
 from rhosim.engine.steps.program import Entry, Program
-from rhosim.engine.versions import code_digest
+from rhosim.engine.versions import NUMERICAL_LIBRARIES, versions
 from rhosim.estimators.jit import Integers
+from rhosim.estimators.scanning.ours import digest_of
 
 ONCE = "once-"  # begins the key of an estimator whose parts no later run can use
+_SESSION = "a function from a notebook or script"
 
 
 @dataclass
@@ -37,6 +40,7 @@ class Study:
     program: Program
     places: Places
     bundle: Bundle
+    dependencies: Dependencies
     input_files: InputFiles
 
     @property
@@ -55,6 +59,11 @@ class Study:
     def runs_users_code(self) -> list[bool]:
         """For each estimator, whether its parts come from any step of a user's."""
         return [any(step.is_users for step in self._steps_behind(entry)) for entry in self.program.estimators]
+
+    @functools.cached_property
+    def fits_by_users_code(self) -> list[bool]:
+        """The same of its fits, which owe nothing to the baseline."""
+        return [any(step.is_users for step in self.program.steps_behind(entry)) for entry in self.program.estimators]
 
     @property
     def is_replayable(self) -> bool:
@@ -94,19 +103,60 @@ class Study:
         ]
 
     @functools.cached_property
-    def estimator_keys(self) -> list[str]:
-        """With a cell's key, a range and the input files, all that could change a part. Labels are not in it."""
-        program, seen = self.program, collections.Counter[str]()
-        baseline = None if program.baseline is None else self._identity(program.estimators[program.baseline])
-        model = [program.model.name, *map(self._code, program.model.steps), program.block_size, self.design.defaults]
-        shared = digest(code_digest(), model, program.level, program.null_value, baseline)
-        keys = []
+    def fits_depend_on(self) -> list[dict[str, str]]:
+        """For each estimator, all that could change a fit besides its cell and the input files. Labels cannot."""
+        program, model = self.program, self.program.model
+        common = {"rhosim's engine": engine_digest(), **versions(*NUMERICAL_LIBRARIES)}
+        common["the model"] = digest(model.name, program.block_size, self.design.defaults)
+        for function in () if model.users_step else filter(callable, (model.parameters, *model.truth.values())):
+            common[f"rhosim's {function.__name__}"] = digest_of(function.__module__, function.__name__)
+        of_step = functools.cache(self._code)
+        found, seen = [], collections.Counter[str]()
         for entry in program.estimators:
-            identity = self._identity(entry)
-            seen[identity] += 1
-            prefix = ONCE if any(map(self.is_from_session, self._steps_behind(entry))) else ""
-            keys.append(prefix + digest(shared, identity, seen[identity]))
-        return keys
+            steps, own = program.steps_behind(entry), dict(common)
+            for name, value in (item for step in steps for item in of_step(step).items()):
+                own[name] = value if own.get(name, value) == value else digest(own[name], value)
+            own |= {
+                name: repr(getattr(program, name)) for name in SETTINGS if any(name in step.arguments for step in steps)
+            }
+            # An option at its default still matters where it overrides the design.
+            overriding = {name: value for name, value in entry.options.items() if name in program.parameters}
+            seen[identity := digest(entry.name, entry.changed_options | overriding)] += 1
+            found.append(own | {"the estimator or its options": digest(identity, seen[identity])})
+        return found
+
+    @functools.cached_property
+    def fit_keys(self) -> list[str]:
+        return [ONCE * (_SESSION in one) + digest(one) for one in self.fits_depend_on]
+
+    @functools.cached_property
+    def parts_depend_on(self) -> list[dict[str, str]]:
+        """Also on how fits are judged."""
+        program = self.program
+        baseline = "" if program.baseline is None else self.fit_keys[program.baseline]
+        judging = {"rhosim's measures": tallying_digest(), "the baseline": baseline}
+        return [
+            one | judging | {name: repr(getattr(program, name)) for name in SETTINGS} for one in self.fits_depend_on
+        ]
+
+    @functools.cached_property
+    def estimator_keys(self) -> list[str]:
+        """Those of the parts."""
+        return [ONCE * (_SESSION in one or ONCE in one["the baseline"]) + digest(one) for one in self.parts_depend_on]
+
+    def texts_behind(self, estimator: int, with_baseline: bool) -> list[object]:
+        """The texts in its steps' sources, and the values of their options, which may name files."""
+        program = self.program
+        entries = [
+            program.estimators[one]
+            for one in (estimator, program.baseline if with_baseline else None)
+            if one is not None
+        ]
+        steps = (
+            step for entry in entries for step in program.steps_behind(entry) if step.defined_in in self.bundle.sources
+        )
+        texts = texts_in_source(self.bundle, map(self.dependencies.reach, steps)).every
+        return [*texts, *(value for entry in entries for value in program.fixed_values(entry))]
 
     @functools.cached_property
     def fingerprint(self) -> str:
@@ -129,25 +179,14 @@ class Study:
         return [name for name in self.program.model.arguments if name not in common]
 
     @functools.cached_property
-    def _plugin_code(self) -> str:
-        return digest(self.bundle.digest(), package_versions(self.bundle))
-
-    @functools.cached_property
     def _session_code(self) -> str:
         """A function from a notebook can depend on anything in it, so its parts are never used again."""
         return uuid.uuid4().hex
 
     def _steps_behind(self, entry: Entry) -> list[Step]:
         program = self.program
-        baseline = () if program.baseline is None else program.estimators[program.baseline].candidates
-        return [*program.model.steps, *entry.candidates, *baseline]
+        baseline = () if program.baseline is None else program.steps_behind(program.estimators[program.baseline])
+        return [*program.steps_behind(entry), *baseline]
 
-    def _code(self, step: Step) -> str:
-        if not step.is_users:
-            return step.function.__qualname__
-        return self._session_code if self.is_from_session(step) else self._plugin_code
-
-    def _identity(self, entry: Entry) -> str:
-        # An option at its default still matters where it overrides the design.
-        overriding = {name: value for name, value in entry.options.items() if name in self.program.parameters}
-        return digest(entry.name, list(map(self._code, entry.candidates)), entry.changed_options | overriding)
+    def _code(self, step: Step) -> dict[str, str]:
+        return {_SESSION: self._session_code} if self.is_from_session(step) else self.dependencies.of(step)

@@ -1,6 +1,5 @@
 """The steps of one cell, and running them over some replicates. Runs, rehearsals and `replay` all do it this way."""
 
-import time
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 
 import numpy as np
@@ -15,6 +14,7 @@ from rhosim.engine.steps.outcomes import Outcome, outcome_of
 from rhosim.engine.steps.outputs import UNNAMED, Data, Estimate, Estimates, Output
 from rhosim.engine.steps.program import Entry, Program
 from rhosim.engine.steps.supply import Supply, Unsupplied
+from rhosim.engine.steps.watch import watch
 from rhosim.engine.steps.window import Window
 from rhosim.estimators.jit import Floats
 
@@ -29,19 +29,24 @@ class CellSteps:
     With one of our models the nodes are known at once. With a user's they follow the names that it returns.
     """
 
-    def __init__(self, program: Program, graph: Graph, cell: Parameters, estimators: Sequence[int]) -> None:
+    def __init__(
+        self, program: Program, graph: Graph, cell: Parameters, estimators: Sequence[int], with_baseline: bool = True
+    ) -> None:
         cell = program.model.defaults | cell
         self._program, self._graph, self._cell = program, graph, cell
         self._window_size = 2
         step = program.model.users_step
         self.model = graph.data(step, program.supply(), cell) if step else None
-        self._takes_whole_blocks = step is not None and any(one.draws_whole_blocks for one in program.steps)
+        baseline = program.baseline if with_baseline else None
+        entries = [program.estimators[position] for position in (*estimators, baseline) if position is not None]
+        steps = [*program.model.steps, *(one for entry in entries for one in entry.candidates)]
+        self._takes_whole_blocks = step is not None and any(one.draws_whole_blocks for one in steps)
         self._has_rows_already = step is not None and not step.form.is_vectorised
         self.constant_truths = program.constant_truths(cell)
         self._entries: dict[Key, Entry] = {}
         self._truth_sources: dict[Key, tuple[str, str]] = {}
         self.keys = {position: self._add(program.estimators[position]) for position in estimators}
-        self.baseline = None if program.baseline is None else self._add(program.estimators[program.baseline])
+        self.baseline = None if baseline is None else self._add(program.estimators[baseline])
         self.truth = self._add_drawn_truths()
         self._nodes: dict[tuple[str, ...], dict[Key, Node]] = {}
 
@@ -160,18 +165,22 @@ class CellSteps:
         """Each is sized by the rows that the one before it held, and by the time that it took."""
         position = 0
         while position < len(window.replicates):
+            if position and watch.clock() > watch.deadline:
+                watch.cut_at(int(window.replicates[position]))
+                return
             replicates = window.replicates[position : position + self._window_size]
             position += len(replicates)
             small = window.narrowed(int(replicates[0]), int(replicates[-1]) + 1)
-            began = time.perf_counter()
+            began = watch.clock()
             yield small
-            in_time = int(len(replicates) * WINDOW_SECONDS / max(1e-6, time.perf_counter() - began))
+            in_time = int(len(replicates) * WINDOW_SECONDS / max(1e-6, watch.clock() - began))
             self._window_size = max(1, min(in_time, WINDOW_BYTES // (1 + small.bytes_each())))
 
 
 def _add_named(total: Output, output: Output, estimand: str) -> None:
     for one in output.estimates:
         total.estimates.append(Estimates(one.replicates, estimand, one.fields) if one.estimand == UNNAMED else one)
+    total.seconds += output.seconds
     if output.errors or output.warnings:
         total.inherit_troubles(output)
 

@@ -2,7 +2,7 @@
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, Protocol
 
@@ -30,6 +30,7 @@ class Call(NamedTuple):
     constants: Parameters
     stream: ReplicateStream
     draws: Draws
+    settled_by: Hashable = None  # equal for two calls of a step whose constants, and its inputs' constants, are
 
 
 class Form(Protocol):
@@ -62,6 +63,7 @@ class Step(_PickledByItsFields):
     gives: tuple[str, ...] = ()
     is_estimator: bool = False
     is_users: bool = False
+    is_reduction: bool = False  # it stands between the data and estimators, as a function marked `step` does
     is_repeatable: bool = True
     defined_in: str = ""  # the plugin module that marked it
     check: Callable[[Parameters], None] | None = None
@@ -69,6 +71,10 @@ class Step(_PickledByItsFields):
     @functools.cached_property
     def arguments(self) -> Arguments:
         return named_arguments(self.function)
+
+    @property
+    def is_users_model(self) -> bool:
+        return self.is_users and not (self.is_estimator or self.is_reduction)
 
     @functools.cached_property
     def supplied(self) -> frozenset[str]:
@@ -78,8 +84,7 @@ class Step(_PickledByItsFields):
     @functools.cached_property
     def draws_whole_blocks(self) -> bool:
         """Then it must be called from the start of a block, and mostly for all of it."""
-        is_users_model = self.is_users and not self.is_estimator
-        return self.form.is_vectorised and (is_users_model or bool(self.supplied & {"rng", "draws"}))
+        return self.form.is_vectorised and (self.is_users_model or bool(self.supplied & {"rng", "draws"}))
 
 
 @dataclass(eq=False)
@@ -100,6 +105,7 @@ class Model(_PickledByItsFields):
     check: Callable[..., None] | None = None
     draws_any_number: bool = False
     steps: list[Step] = field(default_factory=list)
+    setups: Mapping[str, Step] = field(default_factory=dict)  # by quantity, the steps of a cell that a user's asks for
 
     @property
     def users_step(self) -> Step | None:
@@ -109,8 +115,12 @@ class Model(_PickledByItsFields):
     @functools.cached_property
     def arguments(self) -> Arguments:
         """The parameters that a design sets."""
-        supplied = self.users_step.supplied if self.users_step else ()
-        return {name: argument for name, argument in named_arguments(self.parameters).items() if name not in supplied}
+        of_setups = {name: one for step in self.setups.values() for name, one in step.arguments.items()}
+        arguments = {name: one for name, one in of_setups.items() if name not in ("rng", *SETTINGS)}
+        supplied = {*(self.users_step.supplied if self.users_step else ()), *self.setups}
+        return {
+            name: one for name, one in (arguments | named_arguments(self.parameters)).items() if name not in supplied
+        }
 
     @functools.cached_property
     def defaults(self) -> Parameters:
@@ -133,6 +143,8 @@ class Model(_PickledByItsFields):
 
 def named_arguments(function: StepFunction) -> dict[str, inspect.Parameter]:
     """A wrapper that passes on `*args` or `**kwargs` has the arguments of the function that it wraps."""
+    if hasattr(function, "declared_arguments"):  # their names need not be Python's
+        return dict(function.declared_arguments)
     function = inspect.unwrap(function, stop=lambda outer: not _passes_arguments_on(outer))
     try:
         signature = inspect.signature(function, follow_wrapped=False, eval_str=True)

@@ -17,6 +17,7 @@ class Node:
     constants: Parameters
     inputs: dict[str, "Node"]
     stream: ReplicateStream
+    settled_by: Hashable = None
     parents: list["Node"] = field(init=False)
     needs_rows: bool = field(init=False)  # some step that it waits for works on one replicate at a time
 
@@ -28,6 +29,13 @@ class Node:
 
     def lineage(self) -> list["Node"]:
         return [*(node for parent in self.parents for node in parent.lineage()), self]
+
+
+def stream_of(step: Step) -> str:
+    """Of one that is not an estimator."""
+    if not step.is_users:
+        return f"data {step.name}"
+    return f"step {step.name}" if step.is_reduction else "data"
 
 
 class Graph:
@@ -48,8 +56,7 @@ class Graph:
         if cell is not self._latest_cell:
             self._latest_cell, self._of_latest_cell = cell, {}
         if (node := self._of_latest_cell.get((step, supply))) is None:
-            stream = "data" if step.is_users else f"data {step.name}"
-            node = self._of_latest_cell[step, supply] = self.node(step, supply, cell, {}, stream)
+            node = self._of_latest_cell[step, supply] = self.node(step, supply, cell, {}, stream_of(step))
         return node
 
     def node(self, step: Step, supply: Supply, cell: Parameters, options: Parameters, stream: str) -> Node:
@@ -63,7 +70,8 @@ class Graph:
             if self._files or step.is_users:
                 given = {name: self._argument(step, name, value, name in options) for name, value in given.items()}
             constants = wiring.defaults | {name: self._settings[name] for name in wiring.settings} | given
-            node = self._nodes[key] = Node(step, constants, inputs, ReplicateStream(self.group, stream))
+            settled_by = (key[2], *(parent.settled_by for parent in inputs.values())) if step.is_users else None
+            node = self._nodes[key] = Node(step, constants, inputs, ReplicateStream(self.group, stream), settled_by)
         return node
 
     def interned(self, key: Hashable, node: Node) -> Node:

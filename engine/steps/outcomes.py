@@ -61,8 +61,12 @@ class Outcome:
     returned: dict[str, list[Estimates]]
     errors: Reasons
     warnings: Reasons
-    first_error: BaseException | None
+    output: Output
     _vetted: dict[str, Vetted] = field(default_factory=dict)
+
+    @property
+    def first_error(self) -> BaseException | None:
+        return self.output.first_error
 
     def only_numbers(self, estimand: str) -> Floats | None:
         """The estimates, if every replicate has one and nothing else. Then vetting can wait until one is not finite."""
@@ -201,7 +205,7 @@ def outcome_of(output: Output, replicates: range, block_size: int) -> Outcome:
         returned.setdefault(estimates.estimand, []).append(estimates)
     errors = by_reason(output.errors.items(), block_size) if output.errors else {}
     warnings = by_reason(set(output.warnings), block_size) if output.warnings else {}
-    return Outcome(replicates, block_size, returned, errors, warnings, output.first_error)
+    return Outcome(replicates, block_size, returned, errors, warnings, output)
 
 
 def by_reason(notes: Iterable[tuple[int, str]], block_size: int) -> Reasons:

@@ -13,7 +13,7 @@ from rhosim.engine.steps.columns import Column, Positions
 from rhosim.estimators.jit import Integers
 
 UNNAMED = ""  # the estimand of a result that names none
-IN_THE_MODEL = "in the model"  # begins the reason for a trouble that is not the estimator's
+IN_THE_MODEL, IN_THE_STEP = "in the model", "in the step"  # begin the reason for a trouble that is not the estimator's
 _DECIMAL = re.compile(r"-?\d+\.\d+(e[-+]?\d+)?")
 _LONGEST_REASON = 200
 
@@ -63,6 +63,7 @@ class Output:
     errors: dict[int, str] = field(default_factory=dict)
     warnings: list[tuple[int, str]] = field(default_factory=list)
     first_error: BaseException | None = None
+    seconds: float = 0.0  # of its step, and of the reductions behind it
 
     def inherit_troubles(self, other: "Output") -> None:
         self.errors.update(other.errors)
@@ -72,6 +73,7 @@ class Output:
     def extend(self, other: "Output") -> None:
         self.data += other.data
         self.estimates += other.estimates
+        self.seconds += other.seconds
         self.inherit_troubles(other)
 
     def between(self, start: int, stop: int) -> "Output":

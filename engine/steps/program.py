@@ -8,8 +8,9 @@ from dataclasses import dataclass, field
 from rhosim.engine.hashing import canonical
 from rhosim.engine.steps.arguments import with_paths
 from rhosim.engine.steps.definitions import Model, Parameters, Step, named_arguments
-from rhosim.engine.steps.graph import Graph
-from rhosim.engine.steps.supply import Supply
+from rhosim.engine.steps.graph import Graph, stream_of
+from rhosim.engine.steps.supply import Supply, reductions_for
+from rhosim.engine.steps.watch import number_of
 from rhosim.engine.steps.window import Window, window_from
 
 
@@ -55,7 +56,7 @@ class Program:
     baseline: int | None
     level: float
     null_value: float
-    keep_replicates: bool
+    time_limit: float | None
     files: Mapping[str, bytes]
     _supplies: dict[frozenset[str], Supply] = field(default_factory=dict, repr=False)
 
@@ -65,8 +66,34 @@ class Program:
 
     @property
     def steps(self) -> list[Step]:
-        """Those of the model and the estimators."""
-        return [*self.model.steps, *(step for entry in self.estimators for step in entry.candidates)]
+        """Those of the model and the estimators, and the user's between them."""
+        shared = dict.fromkeys(step for step in self.reductions.values() if step.is_users)
+        return [*self.model.steps, *shared, *(step for entry in self.estimators for step in entry.candidates)]
+
+    @functools.cached_property
+    def has_users_steps(self) -> bool:
+        return any(step.is_users for step in self.steps)
+
+    def steps_behind(self, entry: Entry) -> list[Step]:
+        """All that its fits may come from."""
+        own = [*self.model.steps, *entry.candidates]
+        return list(dict.fromkeys([*own, *reductions_for(own, self.reductions).values()]))
+
+    @functools.cached_property
+    def step_names(self) -> dict[int, str]:
+        """By the numbers that the beacon gives."""
+        names = {
+            stream_of(step): f"the {'step' if step.is_reduction else 'model'} '{step.name}'"
+            for step in self.steps
+            if not step.is_estimator
+        }
+        names |= {entry.stream: f"the estimator '{entry.label}'" for entry in self.estimators}
+        return {number_of(stream): name for stream, name in names.items()}
+
+    @functools.cached_property
+    def takes_blocks(self) -> list[bool]:
+        """For each estimator, whether it is a user's that must be given whole blocks."""
+        return [entry.candidates[0].is_users and entry.candidates[0].form.is_vectorised for entry in self.estimators]
 
     @functools.cached_property
     def is_irregular(self) -> list[bool]:
@@ -99,11 +126,10 @@ class Program:
             self._supplies[key] = Supply(data, self.parameters, self.reductions)
         return self._supplies[key]
 
-    def fixed_values(self) -> Iterator[object]:
-        """The options and defaults of its steps."""
-        for entry in self.estimators:
-            yield from entry.options.values()
-        for step in self.steps:
+    def fixed_values(self, entry: Entry) -> Iterator[object]:
+        """The options and defaults of the steps behind an estimator."""
+        yield from entry.options.values()
+        for step in self.steps_behind(entry):
             yield from (argument.default for argument in step.arguments.values())
 
     def constant_truths(self, cell: Parameters) -> dict[str, float]:

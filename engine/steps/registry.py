@@ -28,7 +28,7 @@ class Registry:
         """Mark a function that turns rows, from any model, into the statistics that estimators take."""
 
         def mark(function: Function) -> Function:
-            step = Step(function.__name__, function, form, quantities)
+            step = Step(function.__name__, function, form, quantities, is_reduction=True)
             for quantity in quantities:
                 _add(self.reductions, quantity, step)
             return function

@@ -1,9 +1,10 @@
 """What supplies each argument of a step: an option, the data, a parameter, a reduction, a setting or its default."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from rhosim.engine.steps.definitions import SETTINGS, Parameters, Step
+from rhosim.engine.steps.forms.per_cell import PerCell
 
 
 class Wiring(NamedTuple):
@@ -24,6 +25,16 @@ class Unsupplied(ValueError):
         self.lacking = lacking
 
 
+def reductions_for(steps: Iterable[Step], known: Mapping[str, Step]) -> dict[str, Step]:
+    """Those that could feed these steps."""
+    found = {name: known[name] for step in steps for name in step.arguments if name in known}
+    return (
+        found | reductions_for(found.values(), {name: known[name] for name in known.keys() - found.keys()})
+        if found
+        else {}
+    )
+
+
 class Supply:
     """`data` and `reductions` map each quantity to the step that gives it."""
 
@@ -40,7 +51,7 @@ class Supply:
         """For one of our steps these are rows, not the statistics that it would reduce them to."""
         names: list[str] = []
         for name in self.wiring(step, options).lacking:
-            is_statistic = name in self.reductions and not step.is_users
+            is_statistic = name in self.reductions and (self.reductions[name].is_users or not step.is_users)
             names += self.lacking(self.reductions[name]) if is_statistic else [name]
         return list(dict.fromkeys(names))
 
@@ -64,17 +75,27 @@ class Supply:
     def giver(self, quantity: str) -> Step:
         return self.data.get(quantity) or self.reductions[quantity]
 
+    def _is_reduced_for(self, step: Step, name: str) -> bool:
+        """A user's step never sets an option of one of ours."""
+        giver, argument = self.reductions.get(name), step.arguments[name]
+        if giver is None or (giver.is_users and not step.is_users and argument.default is not argument.empty):
+            return False
+        return giver is not step and not self.lacking(giver)
+
     def _wired(self, step: Step, options: Collection[str]) -> Wiring:
         wiring = Wiring([], {}, [], {}, [])
-        is_of_the_model = step in self.data.values() or (step.is_users and not step.is_estimator)
+        is_of_the_model = step in self.data.values() or step.is_users_model
+        data = () if isinstance(step.form, PerCell) else self.data
         for name, argument in step.arguments.items():
             is_overridden = name == "size" and (name in self.parameters or name in self.data)
             if name in options or (name in step.supplied and not is_overridden):
                 continue
-            if name in self.parameters and (is_of_the_model or name not in self.data):
+            if name in self.parameters and (is_of_the_model or name not in data):
                 wiring.parameters.append(name)
-            elif name in self.data or (name in self.reductions and not self.lacking(self.reductions[name])):
-                wiring.givers[name] = self.giver(name)
+            elif name in data:
+                wiring.givers[name] = self.data[name]
+            elif self._is_reduced_for(step, name):
+                wiring.givers[name] = self.reductions[name]
             elif name in SETTINGS:
                 wiring.settings.append(name)
             elif argument.default is argument.empty:

@@ -7,9 +7,11 @@ import numpy as np
 from rhosim.engine.steps.columns import Column, Listed
 from rhosim.engine.steps.definitions import Call
 from rhosim.engine.steps.draws.streams import Draws
-from rhosim.engine.steps.forms.guards import contained
+from rhosim.engine.steps.forms.guards import blamed, contained
+from rhosim.engine.steps.forms.per_cell import PerCell
 from rhosim.engine.steps.graph import Node
 from rhosim.engine.steps.outputs import Output, without
+from rhosim.engine.steps.watch import IS_TIMED, STEP, number_of, watch
 from rhosim.estimators.jit import Integers
 
 _COUNTING = np.arange(2**16)
@@ -41,7 +43,9 @@ class Window:
         if (output := self.outputs.get(node)) is None:
             if self._wider and (node.step.draws_whole_blocks or self._wider._has(node)):
                 start, stop = int(self.replicates[0]), int(self.replicates[-1]) + 1
-                output = self._wider.output(node).between(start, stop)
+                whole = self._wider.output(node)
+                output = whole.between(start, stop)
+                output.seconds = whole.seconds * len(self.replicates) / len(self._wider.replicates)
             else:
                 output = self._run(node)
             self.outputs[node] = output
@@ -62,24 +66,65 @@ class Window:
 
     def _run(self, node: Node) -> Output:
         """A replicate that has failed in an earlier step fails here too, and the step is not called for it."""
-        replicates, troubled = self.replicates, []
+        replicates, troubled, seconds = self.replicates, [], 0.0
         for parent in node.parents:
             earlier = self.output(parent)
+            if parent.step.is_reduction:
+                seconds += earlier.seconds
             if earlier.errors or earlier.warnings:
                 troubled.append(earlier)
                 replicates = without(replicates, earlier.errors)
+        if watch.is_cut and not node.step.draws_whole_blocks:
+            replicates = replicates[replicates < watch.cutoff]
+        if node.step.is_users or any(parent.step.is_users for parent in node.parents):
+            troubled.append(barred := self._barred(node, replicates))
+            replicates, seconds = without(replicates, barred.errors), seconds + barred.seconds
         output = self._call(node, replicates) if len(replicates) else Output()
+        output.seconds += seconds
         for earlier in troubled:
             output.inherit_troubles(earlier)
         return output
 
+    def _barred(self, node: Node, replicates: Integers) -> Output:
+        """Failures for the replicates in which the step is not to be called."""
+        barred = Output()
+        for excuse in watch.excuses:
+            if excuse.place.step == number_of(node.stream.name):
+                hit = [replicate for replicate in replicates.tolist() if replicate in excuse.place.replicates]
+                barred.errors |= dict.fromkeys(hit, blamed(node.step, excuse.reason))
+                barred.seconds += excuse.seconds * bool(hit)
+        for name, parent in node.inputs.items():
+            for data in self.outputs[parent].data if parent.step.is_users and parent.step.is_reduction else ():
+                if name not in data.columns:
+                    hit = np.intersect1d(data.replicates, replicates).tolist()
+                    barred.errors |= dict.fromkeys(hit, blamed(parent.step, f"it did not return '{name}'"))
+        return barred
+
     def _call(self, node: Node, replicates: Integers) -> Output:
+        step = node.step
+        if step.is_estimator and step.is_users and watch.is_late_for_an_estimator():
+            return Output()
         columns = {name: _column(self.outputs[parent], name, replicates) for name, parent in node.inputs.items()}
-        call = Call(node.step, replicates, columns, node.constants, node.stream, self.draws)
-        if not node.step.is_users:
-            return node.step.form.run(call)
+        call = Call(step, replicates, columns, node.constants, node.stream, self.draws, node.settled_by)
+        began = watch.clock()
+        output = _watched(call) if step.is_users else step.form.run(call)
+        output.seconds = watch.clock() - began
+        if step.is_estimator and step.is_users:
+            watch.seconds_fitting += output.seconds
+        else:
+            watch.seconds_preparing += output.seconds
+        return output
+
+
+def _watched(call: Call) -> Output:
+    watch.at(int(call.replicates[0]), 1)
+    watch.beacon[IS_TIMED] = not (call.step.is_users_model or isinstance(call.step.form, PerCell))
+    watch.beacon[STEP] = number_of(call.stream.name)
+    try:
         with contained():
-            return node.step.form.run(call)
+            return call.step.form.run(call)
+    finally:
+        watch.beacon[STEP] = 0
 
 
 def window_from(group: str, block: int, block_size: int, count: int) -> Window:
@@ -94,6 +139,8 @@ def _column(output: Output, quantity: str, replicates: Integers) -> Column:
     if len(output.data) == 1:
         present, column = output.data[0].replicates, output.data[0].columns[quantity]
     else:
-        present = np.concatenate([data.replicates for data in output.data])
-        column = Listed([value for data in output.data for value in data.columns[quantity].each(len(data.replicates))])
+        having = [data for data in output.data if quantity in data.columns]
+        present = np.concatenate([data.replicates for data in having])
+        column = Listed([value for data in having for value in data.columns[quantity].each(len(data.replicates))])
+        present, column = np.sort(present), column.take(np.argsort(present))
     return column if len(present) == len(replicates) else column.take(present.searchsorted(replicates))

@@ -133,5 +133,5 @@ def _mismatches(plot: Plot, settings: Settings, factors: list[str], estimators: 
     yield from (f"{shown(name)} has two places in the plot" for name in in_places if in_places.count(name) > 1)
     if measure in CONTRAST_MEASURES and not settings.baseline:
         yield f"{measure_key}: {measure} needs a `baseline`"
-    if plot.plot in ("distributions", "zip") and not settings.keep_replicates:
+    if plot.plot in ("distributions", "zip") and not settings.need_replicates():
         yield f"a {plot.plot} plot needs `keep_replicates: true`"

@@ -10,7 +10,14 @@ import yaml
 
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots.lookup import levels
-from rhosim.scripts.report.tables import as_table, chosen_columns, failures_with_commands, overview, with_error
+from rhosim.scripts.report.tables import (
+    as_table,
+    chosen_columns,
+    failures_with_commands,
+    mean_times,
+    overview,
+    with_error,
+)
 
 MOST_ROWS = 2000
 MOST_FAILURES = 100
@@ -56,6 +63,8 @@ def report_page(results: Results) -> str:
             for title, frame in tables.items()
             if len(frame)
         ],
+        times=as_table(results.times.select(*results.factors, "estimator", "seconds")[:MOST_ROWS], digits=2),
+        mean_times=mean_times(results),
         failures=as_table(failures_with_commands(results, MOST_FAILURES)),
         failure_count=len(results.failures),
     )

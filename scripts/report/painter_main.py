@@ -6,7 +6,7 @@ import pickle
 import sys
 from pathlib import Path
 
-from rhosim.engine.run.worker_start import start_worker
+from rhosim.engine.run.workers.worker_start import start_worker
 
 
 def main() -> None:

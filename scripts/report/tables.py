@@ -15,6 +15,14 @@ from rhosim.engine.output.results import Results
 
 _USUAL_MEASURES = [name for name, measure in MEASURES.items() if measure.is_usual]
 _PLAIN_DECIMAL = re.compile(r"(-?\d+(\.\d{1,4})?)?")
+_UNITS = (
+    ("days", 86400, 172800),
+    ("h", 3600, 7200),
+    ("min", 60, 120),
+    ("s", 1, 1),
+    ("ms", 1e-3, 1e-3),
+    ("µs", 1e-6, 1e-6),
+)
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "[": "{[}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"} | {sign: f"\\{sign}" for sign in "&%$#_{}"}
 
@@ -94,6 +102,17 @@ def overview(results: Results) -> pl.DataFrame:
     if frame["estimand"].n_unique() == 1:
         empty.append("estimand")
     return frame.drop(empty)
+
+
+def mean_times(results: Results) -> str:
+    means = results.times.group_by("estimator", maintain_order=True).agg(pl.col("seconds").mean()).drop_nulls()
+    return ", ".join(f"{label} {duration(seconds)}" for label, seconds in means.rows())
+
+
+def duration(seconds: float) -> str:
+    """To two digits."""
+    unit, size = next(((unit, size) for unit, size, least in _UNITS if seconds >= least), ("ns", 1e-9))
+    return f"{float(f'{seconds / size:.2g}'):,g} {unit}"
 
 
 def failures_with_commands(results: Results, most: int | None = None) -> pl.DataFrame:

@@ -10,7 +10,7 @@ import pytest
 from helpers import SMALL, assert_same_results, plugin_spec, write
 
 import rhosim
-from rhosim.engine.run.pools import worker_count
+from rhosim.engine.run.workers.pools import worker_count
 
 pytestmark = pytest.mark.skipif(os.name != "posix", reason="Slurm needs a POSIX shell")
 SBATCH = f"""#!{sys.executable}

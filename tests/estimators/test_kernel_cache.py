@@ -6,7 +6,6 @@ from pathlib import Path
 
 import numba
 import pytest
-from helpers import write
 
 from rhosim.estimators import kernel_cache
 
@@ -65,20 +64,3 @@ print(kernel(3), len(kernel.stats.cache_hits), "numba.np.polynomial.polynomial_c
 """
     first, second = (subprocess.check_output([sys.executable, "-c", program], text=True).split() for _ in range(2))
     assert second == [first[0], "1", str(is_quick)]
-
-
-@pytest.mark.parametrize(
-    "statement",
-    ["from rhosim.kernels import callee as other", "from rhosim.kernels import (\n    callee,\n)",
-     "from rhosim.kernels import callee  # a comment, with a comma", "import rhosim.kernels.callee",
-     "from rhosim.kernels.callee import A", "from . import callee"],
-)  # fmt: skip
-def test_an_edit_is_seen_through_any_form_of_import(tmp_path, monkeypatch, statement):
-    monkeypatch.setattr(kernel_cache, "PACKAGE_ROOT", tmp_path)
-    write(tmp_path / "kernels" / "caller.py", statement)
-    digests = set()
-    for text in ("A = 1", "A = 2"):
-        write(tmp_path / "kernels" / "callee.py", text)
-        kernel_cache.module_digest.cache_clear()
-        digests.add(kernel_cache.module_digest("rhosim.kernels.caller"))
-    assert len(digests) == 2

@@ -99,7 +99,7 @@ def _users_column(name: str, value: Any, count: int) -> Column:
 
 def _names_of(data: Any) -> list[str]:
     if not (hasattr(data, "keys") and all(isinstance(name, str) for name in data.keys())):  # noqa: SIM118
-        raise ShapeError("a model must return its data by name, as in {'x': x, 'y': y}")
+        raise ShapeError("a model or step must return its data by name, as in {'x': x, 'y': y}")
     return list(data.keys())
 
 

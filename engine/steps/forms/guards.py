@@ -20,7 +20,7 @@ from rhosim.engine.interruptions import stop_unless_statistical
 from rhosim.engine.steps.definitions import Call, Step
 from rhosim.engine.steps.draws.samplers import Seed
 from rhosim.engine.steps.draws.streams import ReplicateStream
-from rhosim.engine.steps.outputs import IN_THE_MODEL, Output, reason_for
+from rhosim.engine.steps.outputs import IN_THE_MODEL, IN_THE_STEP, Output, reason_for
 from rhosim.estimators.jit import jit_in_callers
 
 FAILURES = (Exception, SystemExit)
@@ -59,7 +59,9 @@ def fail(output: Output, step: Step, replicates: Iterable[int], error: BaseExcep
 
 def blamed(step: Step, reason: str) -> str:
     """A model's troubles reach every estimator, so they say whose they are."""
-    return f"{IN_THE_MODEL} '{step.name}': {reason}" if step.is_users and not step.is_estimator else reason
+    if step.is_estimator or not step.is_users:
+        return reason
+    return f"{IN_THE_STEP if step.is_reduction else IN_THE_MODEL} '{step.name}': {reason}"
 
 
 def protected(value: Any) -> Any:

@@ -3,13 +3,18 @@
 import functools
 import inspect
 import itertools
+import math
+import time
 from collections.abc import Iterable
+
+import numpy as np
 
 from rhosim.engine.interruptions import pending, stop_if_interrupted
 from rhosim.engine.steps.definitions import Call, Step, StepFunction
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.gathering import gather_each
 from rhosim.engine.steps.outputs import Estimate, Output, without
+from rhosim.engine.steps.watch import REPLICATE, SLOTS, watch
 
 _NEED_NO_COPY = (float, Estimate)
 
@@ -37,7 +42,15 @@ def _loop(call: Call, function: StepFunction, seeds_globals: bool) -> Output:
     arguments = [_values_of(call, name, numbers) for name in step.arguments]
     rows = zip(*arguments, strict=True) if arguments else itertools.repeat(())
     heard.clear()
+    beacon, deadline = (watch.beacon if step.is_users else np.zeros(SLOTS, np.int64)).data, math.inf
+    if watch.deadline < math.inf:
+        deadline = time.perf_counter() + watch.seconds_left()
     for replicate in numbers:
+        if time.perf_counter() > deadline and replicate != numbers[0]:
+            watch.cut_at(replicate)
+            call = call._replace(replicates=call.replicates[call.replicates < replicate])
+            break
+        beacon[REPLICATE] = replicate
         if seeds_globals:
             guards.seed_globals(call.stream, replicate)
         try:

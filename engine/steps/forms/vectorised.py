@@ -8,6 +8,7 @@ from rhosim.engine.steps.draws.streams import ReplicateStream
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.gathering import gather_stacked
 from rhosim.engine.steps.outputs import Output
+from rhosim.engine.steps.watch import watch
 
 
 class Vectorised:
@@ -88,6 +89,8 @@ class Vectorised:
             columns = {name: column.take(positions) for name, column in columns.items()}
         function = self.function_for(step, call.stream, int(replicates[0]))
         guards.heard.clear()
+        if step.is_users:
+            watch.at(int(replicates[0]), int(replicates[-1] - replicates[0]) + 1)
         try:
             arguments = {name: column.stacked() for name, column in columns.items()}
             if step.is_users:

@@ -68,7 +68,7 @@ def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, c
         run(SPEC | {"design": {"mu": [0, 9]}, "replicates": 125}, scheduler=client.scheduler.address)
 
     def pretend_to_be_another_version():
-        from rhosim.engine.run import shipping
+        from rhosim.engine.run.workers import shipping
 
         shipping.code_digest = lambda: "another"
 

@@ -17,6 +17,7 @@ from rhosim.engine.steps.forms.compiled.returns import FunctionText
 from rhosim.engine.steps.forms.per_replicate import PerReplicate, call_each
 from rhosim.engine.steps.forms.vectorised import Vectorised
 from rhosim.engine.steps.outputs import Output
+from rhosim.engine.steps.watch import watch
 
 
 @dataclass(frozen=True)
@@ -32,7 +33,8 @@ class Compiled(PerReplicate):
             return self._from_python(call)
         loops, signature = _loops_of(call.step), feed.signature()
         if signature not in loops:
-            loops[signature] = self._loop_for(call.step, feed)
+            with watch.paused():
+                loops[signature] = self._loop_for(call.step, feed)
         if (loop := loops[signature]) is None:
             return self._from_python(call)
         try:

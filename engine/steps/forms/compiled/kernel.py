@@ -20,7 +20,8 @@ from rhosim.engine.steps.forms.guards import global_seeds
 from rhosim.engine.steps.outputs import UNNAMED
 from rhosim.engine.versions import NUMERICAL_LIBRARIES, versions
 from rhosim.estimators.jit import jit
-from rhosim.estimators.kernel_cache import cache_on_disk, module_digest
+from rhosim.estimators.kernel_cache import cache_on_disk
+from rhosim.estimators.scanning.ours import digest_of
 
 _LOOPS = "rhosim.engine.steps.forms.compiled.loop"
 
@@ -47,7 +48,11 @@ class Kernel:
             self._translate(returns.rewritten(step.function, written, self._makes_estimates))
         else:
             self._function: Any = jit(step.function)
-            self.digest = digest(step.function.__name__, module_digest(step.function.__module__), module_digest(_LOOPS))
+            self.digest = digest(
+                step.function.__name__,
+                digest_of(step.function.__module__, step.function.__name__),
+                digest_of(_LOOPS, "Loop"),
+            )
 
     def compiled_for(self, arguments: Sequence[object]) -> tuple[StepFunction, Any]:
         """The function, and the type that it returns. Raises CompileError."""
@@ -95,7 +100,7 @@ class Kernel:
         self._function = translation.kernel(function, code, more)
         self.draws_globally = translation.draws_globally
         found = translation.finish()
-        self.digest = found and digest(found, module_digest(_LOOPS), versions(*NUMERICAL_LIBRARIES))
+        self.digest = found and digest(found, digest_of(_LOOPS, "Loop"), versions(*NUMERICAL_LIBRARIES))
         if self.digest:
             cache_on_disk(self._function, self.digest)
 

@@ -31,15 +31,17 @@ from rhosim.engine.steps.forms.compiled.internals import attempt, unowned
 from rhosim.engine.steps.forms.compiled.kernel import Kernel, seed_compiled_globals
 from rhosim.engine.steps.forms.compiled.returns import Slot, code_of
 from rhosim.engine.steps.outputs import UNNAMED, Data, Output
+from rhosim.engine.steps.watch import REPLICATE, watch
 from rhosim.estimators.jit import Integers, compile_function
 from rhosim.estimators.kernel_cache import cache_on_disk
 
 _LOOP = """
-def loop(first, replicates, key, state, errors, {arguments}):
+def loop(first, replicates, key, state, beacon, errors, {arguments}):
 {unowning}
     statuses = [""]
     for i in range(first, len(replicates)):
 {positioning}
+        beacon[0] = replicates[i]
         errors[i], result = attempt(function, {given})
         if errors[i]:
 {skipping}
@@ -82,7 +84,8 @@ class Loop:
     def run(self, call: Call, feed: Feed) -> Output:
         replicates, stream = call.replicates, call.stream
         arrays, errors = self._allocated(len(replicates)), np.zeros(len(replicates), np.int64)
-        fixed = replicates, stream.key, stream.state if "rng" in call.step.supplied else stream.key, errors
+        beacon = watch.beacon[REPLICATE:] if call.step.is_users else np.zeros(1, np.int64)
+        fixed = replicates, stream.key, stream.state if "rng" in call.step.supplied else stream.key, beacon, errors
         output = Output()
         if self._estimates:
             statuses = self._loop(0, *fixed, *feed.values.values(), *arrays.values())
@@ -119,7 +122,7 @@ class Loop:
         arrays = [name for name, value in values.items() if isinstance(value, np.ndarray)]
         return _LOOP.format(
             arguments=", ".join(values),
-            unowning=_lines((f"{name} = unowned({name})" for name in ("state", "key", *arrays)), 1),
+            unowning=_lines((f"{name} = unowned({name})" for name in ("state", "key", "beacon", *arrays)), 1),
             positioning=_lines(positioning, 2),
             given=feed.expression,
             skipping=_lines((catch.line_for_failure for catch in self._net.of_arrays), 3),

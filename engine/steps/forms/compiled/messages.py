@@ -6,7 +6,7 @@ from pathlib import Path
 
 from rhosim.engine.steps.definitions import Step
 from rhosim.engine.steps.forms.compiled.returns import FunctionText
-from rhosim.estimators.kernel_cache import PACKAGE_ROOT
+from rhosim.estimators.scanning.ours import PACKAGE_ROOT
 
 _PLACE = re.compile(r'File "([^"]+)", line (\d+)')
 _COLOUR = re.compile(r"\x1b\[\d*m")

@@ -1,31 +1,29 @@
-"""Where tasks run: in this process, or in local workers through joblib."""
+"""Where tasks run: in this process, in local workers through joblib, or for users' steps under supervision."""
 
 import contextlib
+import functools
+import itertools
 import multiprocessing
 import os
 import tempfile
 import uuid
 import warnings
-from collections.abc import Generator, Iterable, Iterator
-from concurrent.futures import BrokenExecutor
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Future, ThreadPoolExecutor, wait
 from pathlib import Path
 from typing import Protocol
 
 import joblib
 
 from rhosim.engine.errors import InputError
-from rhosim.engine.run.shipping import Result, Site, Work, numbered_at_site, pack, pickled
-from rhosim.engine.run.worker_start import start_worker
+from rhosim.engine.run.workers.process import spares
+from rhosim.engine.run.workers.shipping import Result, Site, Work, numbered_at_site, pack, pickled
+from rhosim.engine.run.workers.supervision import DEATHS, Supervisor, WorkersDied, stall_notice
+from rhosim.engine.run.workers.worker_start import start_worker
 from rhosim.engine.spec.study import Study
 
-DEATHS = 3  # of workers, before the request that they were on is given up
 MOST_JOBS = 1024
-_LONGEST_QUEUE = 5  # tasks for each worker
-
-
-class WorkersDied(Exception):
-    def __init__(self, request: object) -> None:
-        self.request = request
+_SECONDS_BETWEEN_SIGNALS = 0.25  # a wait on a lock does not hear Ctrl-C on every system
 
 
 class Pool(Protocol):
@@ -35,27 +33,23 @@ class Pool(Protocol):
     def workers(self) -> int: ...
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
     ) -> Generator[Result, None, None]:
         """The results in any order. It may stop early, leaving requests untaken. Raises WorkersDied after `deaths`."""
 
 
 class ThisProcess:
+    """For our own steps."""
+
     is_remote = False
     workers = 1
 
     def __init__(self, study: Study) -> None:
-        self._study = study
-        self._site: Site | None = None
+        self._site = Site(study.bundle, lambda: study.program)
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
     ) -> Generator[Result, None, None]:
-        study = self._study
-        if self._site is None:
-            # A user's steps run as a copy here too, so that they behave as they would in a worker.
-            is_users = any(study.runs_users_code)
-            self._site = Site.unpacked(pack(study)) if is_users else Site(study.bundle, lambda: study.program)
         for request in requests:
             yield work(self._site, pickled(request))
 
@@ -70,7 +64,7 @@ class LocalWorkers:
         self._study, self._shipment = study, folder / uuid.uuid4().hex
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
     ) -> Generator[Result, None, None]:
         if not self._shipment.exists():
             self._shipment.write_bytes(pack(self._study))
@@ -93,9 +87,6 @@ class LocalWorkers:
     ) -> Iterator[Result]:
         def calls() -> Iterator[object]:
             for number, request in enumerate(requests):
-                # joblib sends more whether or not results are taken, and kept replicates can outrun the disk.
-                if self._study.program.keep_replicates and len(under_way) > _LONGEST_QUEUE * self.workers:
-                    return
                 under_way[number] = request
                 task = self._shipment.name, self._shipment.read_bytes, work, pickled(request)
                 yield joblib.delayed(numbered_at_site)(number, *task)
@@ -112,9 +103,46 @@ class LocalWorkers:
                 results.close()
 
 
+class SupervisedWorkers:
+    """A thread watches each one. Unlike joblib's, one can be ended while the others go on."""
+
+    is_remote = False
+
+    def __init__(self, study: Study, workers: int, say: Callable[[str], None]) -> None:
+        self.workers = workers
+        self._name, self._shipment = uuid.uuid4().hex, functools.cache(lambda: pack(study))
+        self._stalled = lambda place, seconds: say(stall_notice(study.program, study.design.name, place, seconds))
+
+    def run(
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
+    ) -> Generator[Result, None, None]:
+        spares.start(self.workers)
+        self._shipment()
+        supervisor, waiting = Supervisor(self._name, self._shipment, self._stalled), iter(requests)
+        under_way: dict[Future[Result], object] = {}
+
+        def refill() -> None:
+            for request in itertools.islice(waiting, self.workers - len(under_way)):
+                under_way[threads.submit(supervisor.carry_out, work, pickled(request), time_limit, deaths)] = request
+
+        with ThreadPoolExecutor(self.workers) as threads, contextlib.closing(supervisor):
+            refill()
+            while under_way:
+                for future in wait(under_way, _SECONDS_BETWEEN_SIGNALS, FIRST_COMPLETED).done:
+                    request = under_way.pop(future)
+                    if isinstance(future.exception(), WorkersDied):
+                        raise WorkersDied(request)
+                    result = future.result()
+                    refill()
+                    yield result
+
+
 @contextlib.contextmanager
-def local_pool(study: Study, workers: int) -> Iterator[Pool]:
-    if workers == 1:
+def local_pool(study: Study, workers: int, say: Callable[[str], None] = lambda text: None) -> Iterator[Pool]:
+    """`say` is told of a stall."""
+    if study.program.has_users_steps:
+        yield SupervisedWorkers(study, workers, say)
+    elif workers == 1:
         yield ThisProcess(study)
     else:
         with tempfile.TemporaryDirectory(prefix="rhosim-") as folder:

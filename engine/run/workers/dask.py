@@ -4,15 +4,18 @@ import contextlib
 import functools
 import itertools
 import uuid
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
+from typing import Any
 
 from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, wait
 
 from rhosim.engine.errors import InputError, RunError
-from rhosim.engine.run.pools import DEATHS, Pool, WorkersDied
-from rhosim.engine.run.shipping import Result, Work, at_site, pack, pickled
+from rhosim.engine.run.workers.pools import Pool
+from rhosim.engine.run.workers.shipping import Result, Work, at_site, pack, pickled
+from rhosim.engine.run.workers.supervision import DEATHS, Supervisor, WorkersDied, stall_notice
 from rhosim.engine.spec.study import Study
+from rhosim.engine.steps.watch import Place
 
 _SECONDS_TO_CONNECT = 15
 _FEWEST_WORKERS = 8  # those that a batch system starts may come later
@@ -34,26 +37,38 @@ def _fetch(name: str) -> bytes:
     return bytes(get_worker().plugins[name].content)
 
 
+def _supervised(shipment: str, work: Work[Result], request: bytes, time_limit: float | None, deaths: int) -> Result:
+    def stalled(place: Place, seconds: float) -> None:
+        get_worker().log_event(
+            shipment, (place.cell, place.step, place.replicates.start, place.replicates.stop, seconds)
+        )
+
+    return Supervisor(shipment, functools.partial(_fetch, shipment), stalled).carry_out(
+        work, request, time_limit, deaths
+    )
+
+
 class DaskPool:
     is_remote = True
 
-    def __init__(self, client: Client, shipment: str) -> None:
-        self._client, self._shipment = client, shipment
+    def __init__(self, client: Client, shipment: str, has_users_steps: bool) -> None:
+        self._client, self._shipment, self._has_users_steps = client, shipment, has_users_steps
 
     @property
     def workers(self) -> int:
         return max(_FEWEST_WORKERS, sum(self._client.nthreads().values()))
 
     def run(
-        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS
+        self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
     ) -> Generator[Result, None, None]:
         """Dask blames every task that a lost worker held, so one that it gives up is tried again alone."""
         waiting, suspects = iter(requests), []
+        submit = functools.partial(self._submit, work, time_limit, deaths)
         under_way: dict[Future, object] = {}
         try:
             while True:
                 for request in itertools.islice(waiting, max(0, 2 * self.workers - len(under_way))):
-                    under_way[self._submit(work, request)] = request
+                    under_way[submit(request)] = request
                 if not under_way:
                     break
                 for future in self._finished(under_way):
@@ -63,21 +78,29 @@ class DaskPool:
                     except KilledWorker:
                         suspects.append(request)
                         waiting = iter(())
+                    except WorkersDied:
+                        raise WorkersDied(request) from None
             for suspect in suspects:
-                yield self._alone(work, suspect, deaths if deaths > 1 else 0)
+                yield self._alone(submit, suspect, deaths if deaths > 1 else 0)
         except (CancelledError, OSError):
             raise RunError("the connection to the Dask scheduler was lost. Finished parts are kept") from None
 
-    def _alone(self, work: Work[Result], request: object, most_deaths: int) -> Result:
+    def _alone(self, submit: Callable[[object], Future], request: object, most_deaths: int) -> Any:
         deaths = 0
         while deaths < most_deaths:
             try:
-                return self._submit(work, request).result()  # type: ignore[no-any-return]
+                return submit(request).result()
             except KilledWorker as error:
                 deaths += error.allowed_failures + 1
+            except WorkersDied:
+                break
         raise WorkersDied(request)
 
-    def _submit(self, work: Work[Result], request: object) -> Future:
+    def _submit(self, work: Work[Result], time_limit: float | None, deaths: int, request: object) -> Future:
+        if self._has_users_steps:
+            return self._client.submit(
+                _supervised, self._shipment, work, pickled(request), time_limit, deaths, pure=False
+            )
         fetch = functools.partial(_fetch, self._shipment)
         return self._client.submit(at_site, self._shipment, fetch, work, pickled(request), pure=False)
 
@@ -87,7 +110,11 @@ class DaskPool:
 
 
 @contextlib.contextmanager
-def dask_pool(study: Study, scheduler: str) -> Iterator[Pool]:
+def dask_pool(study: Study, scheduler: str, say: Callable[[str], None]) -> Iterator[Pool]:
+    def stalled(event: tuple[float, tuple[int, int, int, int, float]]) -> None:
+        cell, step, start, stop, seconds = event[1]
+        say(stall_notice(study.program, study.design.name, Place(cell, step, range(start, stop)), seconds))
+
     try:
         client = Client(scheduler, timeout=_SECONDS_TO_CONNECT, set_as_default=False)
     except (OSError, ValueError) as error:
@@ -95,8 +122,9 @@ def dask_pool(study: Study, scheduler: str) -> Iterator[Pool]:
     with client:
         name = f"rhosim-{uuid.uuid4().hex}"
         client.register_plugin(_as_plugin(pack(study)), name)
+        client.subscribe_topic(name, stalled)
         try:
-            yield DaskPool(client, name)
+            yield DaskPool(client, name, study.program.has_users_steps)
         finally:
             if client.status == "running":
                 with contextlib.suppress(OSError, KeyError, ValueError):  # a worker may be leaving or arriving

@@ -1,4 +1,4 @@
-"""What a module's source imports. The kernel cache and the plugins both follow this."""
+"""What a module's source imports."""
 
 import ast
 import collections

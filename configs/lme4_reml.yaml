@@ -1,0 +1,16 @@
+description: lme4 in R beside rhosim's REML, on the same replicates. It needs R and lme4.
+plugins: [mixed.R]
+model: trials
+seed: 1
+replicates: 100
+time_limit: 30
+design:
+  rho: 0.7
+  subjects: [30, 80]
+  trials: [10, 40]
+estimators:
+  reml: {residuals: common, interval: none}
+  lme4:
+baseline: reml
+figures:
+  - {plot: lines, y: rmse, x: trials, columns: subjects}

@@ -1,0 +1,1 @@
+"""Steps that are written in R, and run in an R process of their own."""

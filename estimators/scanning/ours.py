@@ -1,0 +1,58 @@
+"""The outlines of rhosim's own modules, as they were when it was imported."""
+
+import contextlib
+import functools
+import hashlib
+import json
+import os
+import sys
+import uuid
+from pathlib import Path
+
+import platformdirs
+
+from rhosim.estimators.scanning.outline import Item, outline_of
+from rhosim.estimators.scanning.reach import Reach
+
+PACKAGE_ROOT = Path(__file__).resolve().parent.parent.parent
+SOURCES = {
+    ".".join(("rhosim", *path.relative_to(PACKAGE_ROOT).with_suffix("").parts)): path.read_bytes()
+    for folder in ("analysis", "engine", "estimators", "experiments")
+    for path in (PACKAGE_ROOT / folder).rglob("*.py")
+}
+
+
+def cache_root() -> Path:
+    return Path(os.environ.get("RHOSIM_CACHE") or platformdirs.user_cache_path("rhosim")).absolute()
+
+
+def write_to_cache(path: Path, content: bytes) -> None:
+    """Whole or not at all. A full or read-only disk only costs the caching."""
+    temporary = path.with_name(f"{uuid.uuid4().hex}.writing")
+    with contextlib.suppress(OSError):
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            temporary.write_bytes(content)
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@functools.cache
+def digest_of(module: str, name: str) -> str:
+    """A hash of all of ours that one of our definitions can reach."""
+    return Reach(our_outline).add(module, name).digest()
+
+
+@functools.cache
+def our_outline(module: str) -> list[Item] | None:
+    """Cached on disk, for parsing them all would add a second to every command."""
+    if (source := SOURCES.get(module, SOURCES.get(f"{module}.__init__"))) is None:
+        return None
+    key = hashlib.sha256(source + SOURCES["rhosim.estimators.scanning.outline"] + sys.version.encode()).hexdigest()
+    path = cache_root() / "outlines" / f"{key[:32]}.json"
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return [Item(*fields) for fields in json.loads(path.read_bytes())]
+    outline = outline_of(source.decode(), module.rpartition(".")[0])
+    write_to_cache(path, json.dumps(outline).encode())
+    return outline
