@@ -32,12 +32,18 @@ def duration(seconds):
     return f"{seconds / size:.3g} {unit}"
 
 
+def cpu_time():
+    """With that of the workers and of R."""
+    children = psutil.Process().children(recursive=True)
+    return time.process_time() + sum(os.times()[2:4]) + sum(sum(child.cpu_times()[:4]) for child in children)
+
+
 def cpu_seconds(function, repeats=1):
     times = []
     for _ in range(repeats):
-        began = time.process_time()
+        began = cpu_time()
         function()
-        times.append(time.process_time() - began)
+        times.append(cpu_time() - began)
     return min(times)
 
 
@@ -49,6 +55,7 @@ def scratch():
 
 def run_seconds(spec, replicates, **changes):
     with scratch() as out:
+        changes = {"keep_replicates": False} | changes  # or a short run would keep them, and a long one not
         options = {"jobs": 1, "replicates": replicates, "set": changes, "figures": False, "progress": False}
         return cpu_seconds(lambda: rhosim.run(spec, out, **options))
 

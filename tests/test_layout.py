@@ -23,7 +23,7 @@ MAY_IMPORT = {
     "scripts": ("engine", "estimators", "experiments"),
     "analysis": ("engine", "estimators", "experiments"),
 }
-ENGINE_ORDER = ("", "steps", "measures", "plugins", "spec", "datafiles", "output", "run")
+ENGINE_ORDER = ("", "steps", "measures", "plugins", "datafiles", "spec", "output", "run")
 PRIVATE = {  # the one place for each private interface, whose library has an upper bound in pyproject.toml
     "numba.core.caching": "estimators.kernel_cache",
     "numba.core.lowering": "engine.steps.forms.compiled.internals",

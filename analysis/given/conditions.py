@@ -48,6 +48,16 @@ class Condition:
             raise self._refusal(f"none of the {len(table):,} rows of {table.name} meets it")
         return table.without(~met.fill_null(False).to_numpy(), "left out by --where")
 
+    def filtered(self, frame: pl.DataFrame) -> pl.DataFrame:
+        """For a frame whose types are known."""
+        try:
+            rows = frame.filter(self._expression)
+        except pl.exceptions.PolarsError as error:
+            raise self._refusal(error) from None
+        if rows.is_empty():
+            raise self._refusal("no row meets it")
+        return rows
+
     def _typed(self, table: Table, name: str) -> pl.Series:
         if self._is_compared_with_text(name):
             return table.labels(name)

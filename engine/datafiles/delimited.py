@@ -50,7 +50,7 @@ def read_delimited(path: Path, content: bytes, wanted: Sequence[str], format: Fo
     rows = np.arange(len(frame)) + header.position + 2
     columns = frame.get_columns()
     table = Table(str(path), names, lambda position: TableColumn(None, columns[position]), rows, separator == ";")
-    if header.names_all:
+    if header.names_all or not wanted:
         _refuse_shifted_cells(table, columns, separator, ~np.isin(rows, list(format.skip_rows)), '"' in body)
     return table
 

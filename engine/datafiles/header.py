@@ -23,7 +23,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Sequence[str], skipped: C
     widths = {place: sum(map(bool, map(str.strip, rows[place]))) for place in filled}
     names, headers = set(map(folded, wanted)), []
     for place, following in zip(filled, [*filled[1:], *filled[-1:]], strict=True):
-        if names <= set(map(folded, rows[place])):
+        if names and names <= set(map(folded, rows[place])):
             headers.append(Header(True, len(rows[following]) - len(rows[place]) in (0, 1), 0, place))
             if headers[-1].fits_next_row:
                 return headers[-1]

@@ -3,13 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
-import numpy as np
-
 from rhosim.engine.measures.fits import Fits, joined
 from rhosim.engine.measures.parts import Parts, aligned_blocks
 from rhosim.engine.measures.stretches import Stretches
-from rhosim.engine.measures.tally import Tally
-from rhosim.engine.measures.tracks import SeriesIndex, Track
+from rhosim.engine.measures.tally import Tally, parts_as_tallied
+from rhosim.engine.measures.tracks import SeriesIndex
 from rhosim.engine.steps.cell import Truths
 from rhosim.engine.steps.outcomes import Outcome, outcome_of
 from rhosim.engine.steps.program import Program
@@ -49,8 +47,7 @@ class HeldFits:
     def parts(self, wanted: Stretches, limit: int) -> Parts:
         """`limit` is the study's number of replicates. The baseline's fits must be held too."""
         program, index = self._program, self._index
-        numbers: dict[tuple[str, str, str], int] = {}
-        rows, states = [], []
+        tallies = []
         baseline: tuple[tuple[int, range], Outcome] | None = None
         for series, stretch in wanted.each():
             for node in _nodes(stretch, program.block_size, limit):
@@ -59,12 +56,8 @@ class HeldFits:
                     baseline = baseline if baseline and baseline[0] == whose else (whose, self.outcome(*whose)[0])
                 tally = Tally(program, program.is_irregular[index.estimator(series)])
                 tally.add(*self.outcome(series, node), baseline[1] if baseline else None)
-                for track, ((_, state),) in tally.tracks.items():
-                    rows.append((series, numbers.setdefault(track, len(numbers)), node.start, node.stop))
-                    states.append(state)
-        series_of, track_of, start, stop = np.array(rows, np.int64).T
-        tracks = [Track(str(kind), estimand, reason) for kind, estimand, reason in numbers]
-        return Parts(series_of, track_of, start, stop, np.array(states), tracks)
+                tallies.append((series, node, tally))
+        return parts_as_tallied(tallies)
 
 
 def _nodes(stretch: range, size: int, limit: int) -> Iterator[range]:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,9 +10,6 @@ from rhosim.engine.measures.formulas import Moments, WithError, behind_a_mean, b
 from rhosim.engine.measures.totals import Totals
 from rhosim.engine.measures.tracks import Kind
 from rhosim.estimators.jit import Floats
-
-if TYPE_CHECKING:
-    import polars as pl
 
 
 @dataclass(frozen=True)
@@ -27,7 +23,7 @@ class Fact:
 
 @dataclass(frozen=True)
 class Measure:
-    """It has a `formula` of the accumulators, or else is the share of kept replicates for which it `holds`.
+    """It has a `formula` of the accumulators, or else takes a second look at kept replicates.
 
     `out_of` is its denominator. `rests_on` gives the number of replicates that carry its MCSE; a share has none.
     `ideal` gives its reference line from the level. The usual measures are shown unless others are asked for.
@@ -38,13 +34,17 @@ class Measure:
     out_of: Fact
     formula: Callable[[Totals], WithError] | None = None
     rests_on: Callable[[Totals], Floats] | None = None
-    holds: "Callable[[pl.DataFrame], pl.Series] | None" = None
     ideal: Callable[[float], float] | None = None
     is_usual: bool = False
 
     @property
     def mcse_name(self) -> str:
         return f"{self.name}_mcse"
+
+    @property
+    def is_in_units(self) -> bool:
+        """Those of the estimates, so that it is no percentage."""
+        return self.name.removesuffix("_diff") in ("mean", "bias", "sd", "mse", "rmse", "model_se", "width")
 
 
 def _truth(totals: Totals) -> Floats:
@@ -101,6 +101,14 @@ def _spread_of_pairs(totals: Totals) -> Floats:
 
 def _spread_of_ses(totals: Totals) -> Floats:
     return behind_a_mean(totals.fits, (0, 1))
+
+
+def _paired_share(name: str, label: str, count: str, kind: Kind) -> tuple[Fact, Measure]:
+    def formula(totals: Totals) -> WithError:
+        return formulas.mean(totals.moments(kind))
+
+    pairs = Fact(count, lambda totals: totals.count(kind))
+    return pairs, Measure(name, label, pairs, formula, lambda totals: behind_a_mean(totals.moments(kind)), _zero, True)
 
 
 def _zero(level: float) -> float:
@@ -182,7 +190,6 @@ SUMMARY: tuple[Fact | Measure, ...] = (
         "coverage_unbiased",
         "Bias-eliminated coverage",
         _INTERVALS,
-        holds=lambda kept: (kept["ci_low"] <= kept["mean"]) & (kept["mean"] <= kept["ci_high"]),
         ideal=_level,
     ),
     Measure(
@@ -245,6 +252,8 @@ CONTRASTS: tuple[Fact | Measure, ...] = (
         ideal=_zero,
         is_usual=True,
     ),
+    *_paired_share("rejection_diff", "Rejection rate less the baseline's", "tested", Kind.PAIRED_TEST),
+    *_paired_share("coverage_diff", "Coverage less the baseline's", "intervals_with_truth", Kind.PAIRED_COVERAGE),
 )
 
 MEASURES = {entry.name: entry for entry in (*SUMMARY, *CONTRASTS) if isinstance(entry, Measure)}

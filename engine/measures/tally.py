@@ -42,6 +42,8 @@ class Tally:
                 values = self._add_vetted(name, outcome.vetted(name), truth)
             if values is not None and baseline and name in baseline.returned:
                 self._add_contrast(name, values, baseline.estimates(name), truth)
+            if baseline and outcome.has_verdicts(name) and baseline.has_verdicts(name):
+                self._add_paired_shares(name, outcome.vetted(name), baseline.vetted(name), truth)
         if not outcome.returned:
             for name, truth in truths.items():
                 self._one(Kind.TRUTH, name, np.full(len(outcome.replicates), truth))
@@ -57,7 +59,7 @@ class Tally:
 
     @np.errstate(all="ignore")
     def _add_vetted(self, name: str, vetted: Vetted, truth: Truth) -> Floats | None:
-        values, se, low, high, p_value, _ = vetted.fields
+        values, se, low, high, _, _ = vetted.fields
         for lacking, replicates in vetted.lacking.items() if self._is_irregular else ():
             self._note(Kind.SUCCESS, name, replicates, BETWEEN_REASONS.join(lacking))
         if truth is not None and not (known := np.isfinite(truth)).all():
@@ -80,9 +82,11 @@ class Tally:
         elif values is not None and se is not None:
             self._two(Kind.SE, name, values - truth, se**2)
         if low is not None and high is not None:
-            self._add_intervals(name, low, high, truth)
-        if low is not None or p_value is not None:
-            self._add_tests(name, vetted)
+            self._add_intervals(name, low, high)
+        if covered := _coverings(vetted, truth):
+            self._share(Kind.COVERAGE, name, *covered)
+        if decided := decisions(vetted, self._program.level, self._program.null_value):
+            self._share(Kind.TEST, name, *decided)
         return values  # type: ignore[no-any-return]
 
     def _add_estimates(self, name: str, values: Floats, truth: Truth) -> None:
@@ -94,27 +98,20 @@ class Tally:
             self._two(Kind.ERROR, name, values, truth, y_in_x=-1.0)
             self._one(Kind.RELATIVE, name, (values - truth) / truth)
 
-    def _add_intervals(self, name: str, low: Floats, high: Floats, truth: Truth) -> None:
+    def _add_intervals(self, name: str, low: Floats, high: Floats) -> None:
         given = ~np.isnan(low)
         self._share(Kind.INTERVAL, name, given, given)
         self._one(Kind.WIDTH, name, high - low)
-        if truth is not None:
-            self._share(Kind.COVERAGE, name, (low <= truth) & (truth <= high), given & np.isfinite(truth))
 
-    def _add_tests(self, name: str, vetted: Vetted) -> None:
-        """A p-value decides. Where none was given, an interval does."""
-        _, _, low, high, p_value, _ = vetted.fields
-        tested = rejected = np.zeros(len(vetted.success), dtype=bool)
-        if p_value is not None:
-            alpha = round(1 - self._program.level, 12)  # so that a p-value of exactly 0.05 is judged against 0.05
-            tested, rejected = ~np.isnan(p_value), p_value <= alpha
-        if low is not None and not tested.all():
-            by_interval = ~tested & ~np.isnan(low)
-            if vetted.untestable is not None:
-                by_interval &= ~vetted.untestable
-            null = self._program.null_value
-            tested, rejected = tested | by_interval, rejected | (by_interval & ((null < low) | (high < null)))
-        self._share(Kind.TEST, name, rejected, tested)
+    def _add_paired_shares(self, name: str, own: Vetted, baseline: Vetted, truth: Truth) -> None:
+        level, null = self._program.level, self._program.null_value
+        pairs = {
+            Kind.PAIRED_TEST: (decisions(own, level, null), decisions(baseline, level, null)),
+            Kind.PAIRED_COVERAGE: (_coverings(own, truth), _coverings(baseline, truth)),
+        }
+        for kind, (first, second) in pairs.items():
+            if first and second:
+                self._one(kind, name, np.where(first.among & second.among, first.hits * 1.0 - second.hits, np.nan))
 
     def _add_contrast(self, name: str, values: Floats, baseline: Floats | None, truth: Truth) -> None:
         if baseline is None:
@@ -160,6 +157,35 @@ class Tally:
         return np.flatnonzero(marks) + self._first
 
 
+class Hits(NamedTuple):
+    hits: Flags
+    among: Flags
+
+
+def decisions(vetted: Vetted, level: float, null: float) -> Hits | None:
+    """The rejections. A p-value decides; where none was given, an interval does."""
+    _, _, low, high, p_value, _ = vetted.fields
+    if low is None and p_value is None:
+        return None
+    tested = rejected = np.zeros(len(vetted.success), dtype=bool)
+    if p_value is not None:
+        alpha = round(1 - level, 12)  # so that a p-value of exactly 0.05 is judged against 0.05
+        tested, rejected = ~np.isnan(p_value), p_value <= alpha
+    if low is not None and not tested.all():
+        by_interval = ~tested & ~np.isnan(low)
+        if vetted.untestable is not None:
+            by_interval &= ~vetted.untestable
+        tested, rejected = tested | by_interval, rejected | (by_interval & ((null < low) | (high < null)))
+    return Hits(rejected, tested)
+
+
+def _coverings(vetted: Vetted, truth: Truth) -> Hits | None:
+    low, high = vetted.fields.ci_low, vetted.fields.ci_high
+    if low is None or truth is None:
+        return None
+    return Hits((low <= truth) & (truth <= high), ~np.isnan(low) & np.isfinite(truth))
+
+
 def _if_any_is_known(truth: Truth) -> Truth:
     if isinstance(truth, float):
         return truth if abs(truth) < np.inf else None
@@ -170,6 +196,19 @@ class Tallied(NamedTuple):
     series: int
     tally: Tally
     done: range
+
+
+def parts_as_tallied(tallies: Iterable[tuple[int, range, Tally]]) -> Parts:
+    """Each is of one series, and was given one range of replicates."""
+    numbers: dict[tuple[str, str, str], int] = {}
+    rows, states = [], []
+    for series, replicates, tally in tallies:
+        for track, ((_, state),) in tally.tracks.items():
+            rows.append((series, numbers.setdefault(track, len(numbers)), replicates.start, replicates.stop))
+            states.append(state)
+    series_of, track_of, start, stop = np.array(rows, np.int64).reshape(-1, 4).T
+    tracks = [Track(str(kind), estimand, reason) for kind, estimand, reason in numbers]
+    return Parts(series_of, track_of, start, stop, np.array(states).reshape(-1, moments.WIDTH), tracks)
 
 
 def parts_of(tallied: Iterable[Tallied], block_size: int) -> Parts:

@@ -22,13 +22,15 @@ class Kind(enum.StrEnum):
     SE_WITHOUT_TRUTH = "se without truth"
     CONTRAST = "contrast"  # the estimate less the baseline's, and the baseline's error
     CONTRAST_WITHOUT_TRUTH = "contrast without truth"
+    PAIRED_TEST = "paired test"  # whether it rejects, less whether the baseline does
+    PAIRED_COVERAGE = "paired coverage"
     WIDTH = "width"  # of each interval that has two ends
     # These hold only a count, and a share of it as the mean of x.
     INTERVAL = "interval"
     COVERAGE = "coverage"
     TEST = "test"
     # These hold only how many replicates have something, and the first and last of them.
-    ALONE = "alone"  # a p-value without an estimate
+    ALONE = "alone"  # a p-value or interval without an estimate
     BOUNDARY = "boundary"
     FAILURE = "failure"
     LOST = "lost"

@@ -22,6 +22,13 @@ class Exhibit(pydantic.BaseModel):
     skipped: str = ""
 
 
+class ShownMeasure(pydantic.BaseModel):
+    """One that the spec asked for."""
+
+    ideal: float | None = None
+    is_in_units: bool = False
+
+
 class Manifest(pydantic.BaseModel):
     """A field that a later format added has a default, so that every format opens."""
 
@@ -37,6 +44,7 @@ class Manifest(pydantic.BaseModel):
     columns: list[str] = []
     factors: list[str] = []  # those with more than one level
     estimators: dict[str, dict[str, object]] = {}  # by label: the name in `use`, and the options in force
+    measures: dict[str, ShownMeasure] = {}
     versions: dict[str, str] = {}
     code: str = ""
     fingerprint: str = ""
@@ -45,6 +53,7 @@ class Manifest(pydantic.BaseModel):
     file_names: dict[str, str] = {}
     plugins: dict[str, ModuleSource] = {}
     files: list[str] = []  # those in the folder that are ours
+    is_kept_by_default: bool = False  # its replicates are kept, though its spec did not ask for that
     at_max: list[str] = []
     finished: str = ""
     seconds: float = 0.0

@@ -5,8 +5,9 @@ import platform
 
 from rhosim.engine.errors import InputError
 from rhosim.engine.hashing import canonical
-from rhosim.engine.output.manifest import Manifest
+from rhosim.engine.output.manifest import Manifest, ShownMeasure
 from rhosim.engine.plugins.bundle import Bundle
+from rhosim.engine.spec.design import column_name
 from rhosim.engine.spec.opening import from_mapping
 from rhosim.engine.spec.resolve import resolve
 from rhosim.engine.spec.study import Study
@@ -23,8 +24,12 @@ def manifest_of(study: Study) -> Manifest:
         defaults=json.loads(canonical(study.design.defaults)),
         cells=len(study.design),
         columns=study.design.columns,
-        factors=[factor.name for factor in study.design.factors if len(factor.levels) > 1],
+        factors=[column_name(factor.name) for factor in study.design.factors if len(factor.levels) > 1],
         estimators={entry.label: {"use": entry.name, **entry.described_options} for entry in study.program.estimators},
+        measures={
+            one.label: ShownMeasure(ideal=one.ideal(study.program.level), is_in_units=one.is_in_units)
+            for one in study.measures
+        },
         versions={"python": platform.python_version(), **versions("rhosim", *NUMERICAL_LIBRARIES)},
         code=code_digest(),
         fingerprint=study.fingerprint,
@@ -41,7 +46,7 @@ def study_of(manifest: Manifest, registry: Registry, whose: str) -> Study:
         raise InputError(
             f"{whose} was run with functions from a notebook or script; give rhosim.replay the spec itself"
         )
-    spec = from_mapping(manifest.spec, manifest.name)
+    spec = from_mapping(manifest.spec | {"measures": None}, manifest.name)
     spec.bundle, spec.file_names = Bundle(manifest.plugins), manifest.file_names
     try:
         study = resolve(spec, registry)

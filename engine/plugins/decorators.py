@@ -1,4 +1,4 @@
-"""`@rhosim.model`, `@rhosim.estimator` and `@rhosim.step`."""
+"""`@rhosim.model`, `@rhosim.estimator`, `@rhosim.step` and `@rhosim.measure`."""
 
 import dataclasses
 import inspect
@@ -28,6 +28,7 @@ LARGEST_BLOCK = 1_000_000
 VECTORISED_BLOCK = 1000
 Truth = str | float | Mapping[str, str | float] | None
 Definition = TypeVar("Definition", Model, Step)
+MEASURE_MARK = "_rhosim_measure"
 _MARK = "_rhosim_definition"
 
 
@@ -38,10 +39,16 @@ class Definitions:
     models: dict[str, Model] = field(default_factory=dict)
     estimators: dict[str, Step] = field(default_factory=dict)
     steps: dict[str, Step] = field(default_factory=dict)
+    measures: dict[str, StepFunction] = field(default_factory=dict)
     plugin: str = ""
 
     def __or__(self, other: "Definitions") -> "Definitions":
-        return Definitions(self.models | other.models, self.estimators | other.estimators, self.steps | other.steps)
+        return Definitions(
+            self.models | other.models,
+            self.estimators | other.estimators,
+            self.steps | other.steps,
+            self.measures | other.measures,
+        )
 
     def as_their_modules_have_them(self) -> "Definitions":
         """With the wrappers that further decorators have put around them."""
@@ -49,7 +56,7 @@ class Definitions:
         estimators, steps = (
             {name: _as_its_module_has_it(one) for name, one in each.items()} for each in (self.estimators, self.steps)
         )
-        return Definitions(models, estimators, steps)
+        return Definitions(models, estimators, steps, self.measures)
 
 
 # Where marked functions are collected: first a notebook's or script's, and then those of a plugin that is loading.
@@ -158,6 +165,17 @@ def step(
         return function
 
     return mark if function is None else mark(function)
+
+
+def measure(function: Function, /) -> Function:
+    """Mark a function that returns one number from an estimator's successful replicates in a cell.
+
+    Its arguments are matched by name: arrays of `estimate`, `truth`, `se`, `ci_low`, `ci_high` and `p_value`, the
+    cell's parameters, `level`, `null_value` and its own options.
+    """
+    collecting[-1].measures[function.__name__] = function
+    setattr(function, MEASURE_MARK, True)
+    return function
 
 
 def definition_of(function: object) -> Model | Step | None:

@@ -14,7 +14,7 @@ from rhosim.estimators.scanning.outline import EVERYTHING, Item, outline_of
 from rhosim.estimators.scanning.reach import Reach
 
 _OF_EVERY_STEP = ("rhosim.engine.steps.", "rhosim.engine.run.tasks", "rhosim.engine.measures.fits")
-_OF_THE_ENGINE = {"model", "estimator", "step", "measure", "Estimate", "InputError", "run", "load"}
+_OF_THE_ENGINE = {"model", "estimator", "step", "measure", "Estimate", "InputError", "run", "load", "solve", "check"}
 _FOR_PLUGINS = ("rhosim.analysis.", "rhosim.estimators.", "rhosim.experiments.methods.", "rhosim.experiments.models.")
 
 

@@ -15,7 +15,7 @@ from rhosim.engine.measures.kept import KEPT_NUMBERS, kept
 from rhosim.engine.run.workers.pools import local_pool
 from rhosim.engine.run.workers.shipping import Site
 from rhosim.engine.run.workers.supervision import WorkersDied
-from rhosim.engine.spec.design import level_text
+from rhosim.engine.spec.design import column_name, level_text
 from rhosim.engine.spec.document import parse
 from rhosim.engine.spec.study import Study
 from rhosim.engine.steps.cell import CellSteps, Key
@@ -67,7 +67,9 @@ def parse_cell(text: str, study: Study) -> dict[str, object]:
         name, equals, rest = (part.strip() for part in rest.partition("="))
         if not equals:
             raise InputError(f"--cell {text}: write it as NAME=VALUE pairs, for example rho=0.5,n=25")
-        known = [level for level in map(level_text, levels.get(name, ())) if f"{rest},".startswith(f"{level},")]
+        known = [
+            level for level in map(level_text, levels.get(column_name(name), ())) if f"{rest},".startswith(f"{level},")
+        ]
         written = max(known, key=len) if known else next_pair.split(rest)[0]
         cell[name] = written if known else parse(written, "--cell").data
         rest = rest[len(written) + 1 :]

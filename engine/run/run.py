@@ -72,6 +72,7 @@ def run(
                 tables, unsettled = _tables(folder, study, runner.stock), list(map(study.design.name, runner.at_max))
                 computed, wanted = runner.computed, int(runner.stock.finished.goals.sum(dtype=object))
                 folder.manifest.spec["keep_replicates"] = runner.stock.keeps
+                folder.manifest.is_kept_by_default = runner.stock.keeps and not study.settings.keep_replicates
                 del runner  # with many cells, memory should not hold the accumulators, the tables and their files
                 _write(folder, tables)
                 del tables
@@ -144,7 +145,7 @@ def _tables(folder: Folder, study: Study, stock: Stock) -> dict[str, pl.DataFram
     summary = summary_table(study, totals)
     if stock.keeps and study.labels:
         look = SecondLook(study, totals, summary)
-        replicates.export(study, totals, look.at(stock), folder)
+        replicates.export(study, totals, look.rows(stock), folder)
         summary = look.summary()
     failures, times = failure_table(study, totals), time_table(study, stock.times)
     return {"summary": summary, "contrasts": contrasts, "failures": failures, "times": times}

@@ -53,13 +53,16 @@ class Runner:
         self._has_users_code = study.program.has_users_steps
         self._has_begun = False
         self._deaths_left = DEATHS
-        self._reseeded: list[str] = []
+        self.reseeded: list[str] = []
         # A study that is over before workers could start is not worth them.
         self._opening = None if self._has_users_code or pool.is_remote or pool.workers == 1 else ThisProcess(study)
 
-    def run(self) -> None:
+    def run(self, reseeded: list[str] | None = None) -> None:
+        """With `reseeded`, from an earlier runner, the steps are not tried again."""
+        if reseeded is not None:
+            self.reseeded, self._has_begun = reseeded, True
         try:
-            if self._has_users_code:
+            if self._has_users_code and not self._has_begun and self.stock.finished.goals.all():
                 self._stop_if_one_always_fails()
             self._fill(self._gaps)
             if self.study.settings.until:
@@ -113,7 +116,7 @@ class Runner:
         if self._has_users_code:
             try:
                 found = rehearsal.rehearsed(self.study, self._pool)
-                self._reseeded = found.reseeded
+                self.reseeded = found.reseeded
                 self._chunker.expect(found.pace)
             except WorkersDied:  # the run itself will tell on which replicates
                 self._deaths_left -= 1
@@ -126,7 +129,7 @@ class Runner:
         try:
             yield from pool.run(
                 run_task,
-                (Task(pieces, self._reseeded) for pieces in tasks),
+                (Task(pieces, self.reseeded) for pieces in tasks),
                 self._deaths_left,
                 self.study.program.time_limit,
             )

@@ -106,7 +106,7 @@ class Stock:
     def kept(self, whole_cells: bool) -> Iterator[tuple[int, Outcome, Truths]]:
         """Each series' replicates, cell by cell; in several stretches if they are many, unless `whole_cells`."""
         goals = self.finished.goals
-        rest = Stretches(np.arange(len(goals)), np.zeros_like(goals), goals)
+        rest = Stretches(np.arange(len(goals)), np.zeros_like(goals), goals).where(goals > 0)
         while len(rest):
             batch = self._first_batch(rest, whole_cells)
             if len(self._fetch(batch)):

@@ -109,7 +109,7 @@ def _fit_to(program: Program, call: Place, piece: Piece, work: CellWork) -> tupl
 
 
 def _is_its_call(program: Program, estimator: int, call: Place) -> bool:
-    return number_of(program.estimators[estimator].stream) == call.step
+    return any(number_of(entry.stream) == call.step for entry in program.estimators[estimator].chain)
 
 
 @dataclass

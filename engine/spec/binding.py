@@ -1,5 +1,6 @@
 """Joining a spec's estimators to its model: each argument must be data, a parameter or an option."""
 
+import dataclasses
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
@@ -22,6 +23,7 @@ class Request:
     place: Place
     options: Parameters
     candidates: tuple[Step, ...]
+    fallback: object = None
 
 
 class Places(NamedTuple):
@@ -34,7 +36,7 @@ class Places(NamedTuple):
 def read_requests(
     checker: Checker, given: object, called: Callable[[str], tuple[Step, ...]], known: Iterable[str]
 ) -> list[Request]:
-    entries = list(_entries(given))
+    entries = list(entries_of("estimators", given))
     if not 0 < len(entries) <= MOST_ESTIMATORS:
         message = f"give from 1 to {MOST_ESTIMATORS:,} estimators, as a list of names or a mapping"
         checker.refuse(("estimators",), message)
@@ -53,7 +55,9 @@ def read_requests(
             options = dict(options or {})
             name = options.pop("use", label)
             if candidates := called(str(name)):
-                requests[label] = Request(label, place, options, candidates)
+                is_its_own = any("fallback" in step.arguments for step in candidates)
+                fallback = None if is_its_own else options.pop("fallback", None)
+                requests[label] = Request(label, place, options, candidates, fallback)
             else:
                 checker.refuse(place, f"unknown estimator {shown(name)}; {nearest(name, known)}")
     return list(requests.values())
@@ -86,6 +90,25 @@ def bind(checker: Checker, request: Request, reductions: Collection[str]) -> Ent
         fewest = min(map(mistakes, candidates))
         candidates = tuple(step for step in candidates if mistakes(step) == fewest)[: 1 if fewest else None]
     return Entry(request.label, candidates, checked(candidates[0], checker))
+
+
+def with_fallbacks(checker: Checker, requests: Sequence[Request], entries: Sequence[Entry]) -> tuple[Entry, ...]:
+    by_label = {request.label: (request, entry) for request, entry in zip(requests, entries, strict=True)}
+
+    def linked(label: str, before: list[str]) -> Entry:
+        request, entry = by_label[label]
+        if request.fallback is None:
+            return entry
+        others = [other for other in by_label if other not in (*before, label)]
+        if request.fallback in others:
+            return dataclasses.replace(entry, fallback=linked(str(request.fallback), [*before, label]))
+        checker.refuse(
+            (*request.place, "fallback"),
+            f"it must be another estimator's label, and not lead back here; {nearest(request.fallback, others)}",
+        )
+        return entry
+
+    return tuple(linked(label, []) for label in by_label)
 
 
 def option_arguments(step: Step) -> Arguments:
@@ -134,11 +157,11 @@ def _parameters_taken(supply: Supply, estimator: Step, entry: Entry) -> Iterator
         yield from supply.wiring(step, entry.options if step is estimator else ()).parameters
 
 
-def _entries(given: object) -> Iterator[tuple[object, object, Place]]:
+def entries_of(key: str, given: object) -> Iterator[tuple[object, object, Place]]:
     """The label, options and place of each."""
     if isinstance(given, dict):
-        yield from ((label, options, ("estimators", label)) for label, options in given.items())
+        yield from ((label, options, (key, label)) for label, options in given.items())
     elif isinstance(given, list | str):
         for index, entry in enumerate([given] if isinstance(given, str) else given):
             named = entry.items() if isinstance(entry, dict) and len(entry) == 1 else [(entry, None)]
-            yield from ((label, options, ("estimators", index)) for label, options in named)
+            yield from ((label, options, (key, index)) for label, options in named)

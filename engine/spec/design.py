@@ -22,6 +22,11 @@ MOST_CELLS = 1_000_000
 Takers = Mapping[str, Sequence[inspect.Parameter]]  # for each name, the arguments that would take its value
 
 
+def column_name(parameter: str) -> str:
+    """In the results, where a name such as `sd` is taken."""
+    return f"design_{parameter}" if parameter in RESULT_COLUMNS else parameter
+
+
 @dataclass
 class Factor:
     """Each level sets some parameters: the one named like the factor, or under a label any that move together."""
@@ -35,8 +40,8 @@ class Factor:
         return list(dict.fromkeys(name for level in self.levels for name in level))
 
     def columns(self) -> dict[str, list[object]]:
-        labels: dict[str, list[object]] = {self.name: list(self.labels)} if self.labels else {}
-        return labels | {name: [level.get(name) for level in self.levels] for name in self.parameters}
+        labels: dict[str, list[object]] = {column_name(self.name): list(self.labels)} if self.labels else {}
+        return labels | {column_name(name): [level.get(name) for level in self.levels] for name in self.parameters}
 
 
 @dataclass
@@ -76,7 +81,9 @@ class Design:
     def name(self, cell: int) -> str:
         """The cell as `rhosim replay --cell` takes it."""
         pairs = zip(self.factors, self.cells[cell].tolist(), strict=True)
-        return ",".join(f"{f.name}={level_text(f.columns()[f.name][i])}" for f, i in pairs if len(f.levels) > 1)
+        return ",".join(
+            f"{f.name}={level_text(f.columns()[column_name(f.name)][i])}" for f, i in pairs if len(f.levels) > 1
+        )
 
     def frame(self) -> pl.DataFrame:
         """The design's columns, a row for each cell."""
@@ -90,7 +97,7 @@ class Design:
     def matching(self, column: str, values: list[object]) -> np.ndarray:
         """Which cells have one of the values in a column. Raises LookupError, saying why, if one is not there."""
         for position, factor in enumerate(self.factors):
-            if (levels := factor.columns().get(column)) is not None:
+            if (levels := factor.columns().get(column_name(column))) is not None:
                 texts = [level_text(level) for level in levels]
                 for value in values:
                     if level_text(value) not in texts:
@@ -107,9 +114,9 @@ def read_design(checker: Checker, given: Parameters, own: Arguments, others: Tak
     factors = [_read_factor(checker, name, value, arguments) for name, value in given.items()]
     setters: dict[str, str] = {}
     for factor in factors:
-        for name in factor.columns():
-            if name in RESULT_COLUMNS or name.startswith("_"):
-                checker.refuse(("design", factor.name), f"'{name}' names a column of the results; rename it")
+        for name in dict.fromkeys([factor.name, *factor.parameters]):
+            if name.startswith("_"):
+                checker.refuse(("design", factor.name), f"'{name}' begins with an underscore; rename it")
             if setters.setdefault(name, factor.name) != factor.name:
                 checker.refuse(("design", factor.name), f"'{name}' is set by the factor '{setters[name]}' too")
     for name in own.keys() & SETTINGS:

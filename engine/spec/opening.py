@@ -10,7 +10,7 @@ from typing import Any
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
 from rhosim.engine.plugins.bundle import Bundle
-from rhosim.engine.plugins.decorators import Definitions, definition_of
+from rhosim.engine.plugins.decorators import MEASURE_MARK, Definitions, definition_of
 from rhosim.engine.spec.document import DEEPEST, MOST_BYTES, Document, Place, parse
 from rhosim.engine.steps.definitions import Model, Parameters, Step
 
@@ -80,6 +80,10 @@ def _plain(value: object, functions: Definitions, depth: int = 0) -> Any:
         if functions.estimators.setdefault(definition.name, definition).function is not definition.function:
             raise InputError(f"two different estimators are both called '{definition.name}'; rename one function")
         return definition.name
+    if callable(value) and hasattr(value, MEASURE_MARK):
+        name: str = value.__name__  # type: ignore[attr-defined]
+        functions.measures[name] = value
+        return name
     if isinstance(value, Mapping):
         return {str(_plain(k, functions, depth + 1)): _plain(v, functions, depth + 1) for k, v in value.items()}
     if hasattr(value, "tolist"):
@@ -90,5 +94,5 @@ def _plain(value: object, functions: Definitions, depth: int = 0) -> Any:
         return value
     if isinstance(value, os.PathLike):
         return os.fspath(value)
-    hint = "; mark a function with @rhosim.model or @rhosim.estimator" if callable(value) else ""
+    hint = "; mark a function with @rhosim.model, @rhosim.estimator or @rhosim.measure" if callable(value) else ""
     raise InputError(f"a spec holds numbers, text, lists and mappings, not {value!r:.60}{hint}")

@@ -17,9 +17,11 @@ from rhosim.engine.plugins.inputs import InputFiles
 from rhosim.engine.plugins.loading import load, with_r_functions
 from rhosim.engine.plugins.named import texts_in, texts_in_source
 from rhosim.engine.spec import binding
+from rhosim.engine.spec.asking import read_measures
 from rhosim.engine.spec.binding import Places, Request
 from rhosim.engine.spec.design import Design, exclude, read_design
 from rhosim.engine.spec.opening import Spec
+from rhosim.engine.spec.rows import with_rows_labelled
 from rhosim.engine.spec.settings import Settings, read_settings
 from rhosim.engine.spec.sharing import givers_for
 from rhosim.engine.spec.study import Study
@@ -34,7 +36,7 @@ from rhosim.engine.steps.supply import Supply, reductions_for
 from rhosim.estimators.scanning.ours import PACKAGE_ROOT
 
 MOST_SERIES = 5_000_000  # cells times estimators
-FigureCheck = Callable[[Checker, Settings, list[str], list[str]], None]  # the last are the columns and the labels
+FigureCheck = Callable[[Checker, Settings, list[str], list[str], list[str]], None]  # columns, estimators, measures
 _NO_MODEL = Model("", lambda: None)
 
 
@@ -50,6 +52,10 @@ def resolve(spec: Spec, registry: Registry, check_figures: FigureCheck | None = 
     design = Design([], {}, np.empty((0, 0), dtype=np.int64))
     if model is not _NO_MODEL:
         requests = _find_estimators(checker, settings, model, yours.estimators, registry)
+        steps = [*(step for request in requests for step in request.candidates), *yours.steps.values()]
+        settings.design = with_rows_labelled(
+            checker, settings.design, {*model.arguments, *(name for step in steps for name in step.arguments)}
+        )
         model, shared = _with_shared_steps(checker, settings, model, requests, plugins, yours)
         design = read_design(checker, settings.design, model.arguments, _takers(requests, shared), model.name)
         exclude(checker, design, settings.exclude)
@@ -61,8 +67,9 @@ def resolve(spec: Spec, registry: Registry, check_figures: FigureCheck | None = 
     labels = [request.label for request in requests]
     if model is not _NO_MODEL:
         _check_references(checker, settings, design, labels)
+    measures = read_measures(checker, settings, yours.measures, program.parameters, design.columns)
     if check_figures:
-        check_figures(checker, settings, design.columns, labels)
+        check_figures(checker, settings, design.columns, labels, [measure.label for measure in measures])
     _check_against_the_model(checker, program, design, places)
     spec.document.refuse_if_wrong()
     dependencies = Dependencies(bundle)
@@ -71,7 +78,9 @@ def resolve(spec: Spec, registry: Registry, check_figures: FigureCheck | None = 
     if bundle.sources:
         inputs.meet(opened.log.so_far())
     plain = spec.with_absolute_paths(checker.paths)
-    return Study(spec, plain, checker.names_as_written, settings, design, program, places, bundle, dependencies, inputs)
+    return Study(
+        spec, plain, checker.names_as_written, settings, design, program, places, bundle, dependencies, inputs, measures
+    )
 
 
 def _load_plugins(checker: Checker, spec: Spec, settings: Settings) -> tuple[Bundle, Definitions]:
@@ -102,7 +111,10 @@ def _session_definitions(spec: Spec, registry: Registry) -> Definitions:
 
     session = collecting[0].as_their_modules_have_them()
     return Definitions(
-        visible(session.models, registry.models.get), visible(session.estimators, registry.called), session.steps
+        visible(session.models, registry.models.get),
+        visible(session.estimators, registry.called),
+        session.steps,
+        session.measures,
     )
 
 
@@ -145,8 +157,10 @@ def _with_shared_steps(
     if any(step.is_users and not step.defined_in for step in askers):
         for step in reversed([step for step in yours.steps.values() if not step.defined_in]):
             steps += [] if any(set(step.gives) & set(other.gives) for other in steps) else [step]
-    setups = givers_for(checker, askers[:1], steps, settings.design) if model.users_step else {}
-    shared = givers_for(checker, askers, steps, settings.design)
+    labelled = (level for factor in settings.design.values() if isinstance(factor, dict) for level in factor.values())
+    taken = {*settings.design, *(name for level in labelled if isinstance(level, dict) for name in level)}
+    setups = givers_for(checker, askers[:1], steps, taken) if model.users_step else {}
+    shared = givers_for(checker, askers, steps, taken)
     return dataclasses.replace(model, setups=setups) if setups else model, shared
 
 
@@ -171,7 +185,9 @@ def _program(
     requests: list[Request],
     reductions: Mapping[str, Step],
 ) -> Program:
-    entries = tuple(binding.bind(checker, request, reductions) for request in requests)
+    entries = binding.with_fallbacks(
+        checker, requests, [binding.bind(checker, request, reductions) for request in requests]
+    )
     labels = [entry.label for entry in entries]
     return Program(
         model,
@@ -243,7 +259,7 @@ def _check_references(checker: Checker, settings: Settings, design: Design, labe
     for target in settings.until:
         if target.removesuffix("_mcse") in CONTRAST_MEASURES and not settings.baseline:
             checker.refuse(("replicates", "until", target), "a contrast needs a `baseline`")
-    known = [*design.columns, *design.defaults]
+    known = [*(name for factor in design.factors for name in (factor.name, *factor.parameters)), *design.defaults]
     for index, name in enumerate(settings.common_draws):
         if name not in known:
             checker.refuse(("common_draws", index), f"'{name}' is not in the design; {nearest(name, known)}")

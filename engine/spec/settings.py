@@ -9,6 +9,7 @@ from pydantic import AllowInfNan
 
 from rhosim.engine.errors import nearest
 from rhosim.engine.measures.table import TARGETS
+from rhosim.engine.spec.rows import WHOLE_DESIGN
 from rhosim.engine.spec.values import BAD, Checker
 from rhosim.engine.steps.definitions import Parameters
 
@@ -28,6 +29,8 @@ class Settings:
     exclude: list[Parameters] = field(default_factory=list)
     common_draws: list[str] = field(default_factory=list)
     estimators: object = None
+    measures: object = None
+    solve: Parameters = field(default_factory=dict)
     baseline: str = ""
     level: Annotated[float, Gt(0), Lt(1)] = 0.95
     null_value: Finite = 0.0
@@ -50,6 +53,8 @@ def read_settings(checker: Checker) -> Settings:
     if not isinstance(data, dict):
         checker.refuse((), "a spec is a mapping of keys such as `model:`, `design:` and `estimators:`")
         return settings
+    if isinstance(data.get("design"), list | str):
+        data["design"] = {WHOLE_DESIGN: data["design"]}
     types = {key.name: key.type for key in dataclasses.fields(Settings) if key.init}
     for key, value in data.items():
         if key not in types:

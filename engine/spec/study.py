@@ -3,12 +3,13 @@
 import collections
 import functools
 import uuid
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 import polars as pl
 
 from rhosim.engine.hashing import canonical, digest
+from rhosim.engine.measures.asked.definitions import AskedMeasure
 from rhosim.engine.measures.tracks import SeriesIndex
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.plugins.dependencies import Dependencies, engine_digest, tallying_digest
@@ -42,6 +43,7 @@ class Study:
     bundle: Bundle
     dependencies: Dependencies
     input_files: InputFiles
+    measures: Sequence[AskedMeasure]
 
     @property
     def name(self) -> str:
@@ -120,8 +122,15 @@ class Study:
                 name: repr(getattr(program, name)) for name in SETTINGS if any(name in step.arguments for step in steps)
             }
             # An option at its default still matters where it overrides the design.
-            overriding = {name: value for name, value in entry.options.items() if name in program.parameters}
-            seen[identity := digest(entry.name, entry.changed_options | overriding)] += 1
+            overriding = (
+                {name: value for name, value in one.options.items() if name in program.parameters}
+                for one in entry.chain
+            )
+            identity = digest(
+                [(one.name, one.changed_options | more) for one, more in zip(entry.chain, overriding, strict=True)]
+            )
+            seen[identity] += 1
+            own |= {"time_limit": repr(program.time_limit)} if entry.fallback else {}  # it hides the time-outs
             found.append(own | {"the estimator or its options": digest(identity, seen[identity])})
         return found
 

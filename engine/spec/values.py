@@ -34,7 +34,7 @@ class Checker:
     """Checks values, notes their mistakes in the document, and reads the data files that they name."""
 
     def __init__(self, document: Document, locate: Callable[[str, Place], Path]) -> None:
-        self.document, self._locate = document, locate
+        self.document, self.locate = document, locate
         self.files: dict[str, bytes] = {}
         self.paths: dict[Place, Path] = {}
         self.names_as_written: dict[str, str] = {}  # by absolute path, which is what a results folder stores
@@ -56,14 +56,14 @@ class Checker:
 
     def scratch(self) -> "Checker":
         """One whose complaints go nowhere."""
-        return Checker(Document(""), self._locate)
+        return Checker(Document(""), self.locate)
 
     def refuse(self, place: Place, message: str) -> Any:
         self.document.complain(place, message)
         return BAD
 
     def _data_file(self, name: str, place: Place) -> object:
-        path = self.paths[place] = self._locate(name, place)
+        path = self.paths[place] = self.locate(name, place)
         name = self.names_as_written.setdefault(str(path), name)
         if path not in self._read:
             try:

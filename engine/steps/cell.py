@@ -39,7 +39,7 @@ class CellSteps:
         self.model = graph.data(step, program.supply(), cell) if step else None
         baseline = program.baseline if with_baseline else None
         entries = [program.estimators[position] for position in (*estimators, baseline) if position is not None]
-        steps = [*program.model.steps, *(one for entry in entries for one in entry.candidates)]
+        steps = [*program.model.steps, *(one for entry in entries for one in entry.steps)]
         self._takes_whole_blocks = step is not None and any(one.draws_whole_blocks for one in steps)
         self._has_rows_already = step is not None and not step.form.is_vectorised
         self.constant_truths = program.constant_truths(cell)
@@ -83,9 +83,9 @@ class CellSteps:
     def _add(self, entry: Entry) -> Key:
         key: Key
         if self.model:
-            takers = (*entry.candidates, *self._program.reductions.values())
+            takers = (*entry.steps, *self._program.reductions.values())
             taken = [value for name, value in self._cell.items() if any(name in step.arguments for step in takers)]
-            key = self.model, entry.candidates, repr(entry.options), repr(taken)
+            key = self.model, *((one.candidates, repr(one.options)) for one in entry.chain), repr(taken)
         else:
             key = self._estimator_node(entry, self._program.supply())
         self._entries[key] = entry
@@ -106,7 +106,11 @@ class CellSteps:
 
     def _estimator_node(self, entry: Entry, supply: Supply) -> Node:
         step = supply.choose(entry.candidates, entry.options) if self.model else entry.candidates[0]
-        return self._graph.node(step, supply, self._cell, entry.options, entry.stream)
+        node = self._graph.node(step, supply, self._cell, entry.options, entry.stream)
+        if entry.fallback is None:
+            return node
+        choices = node, self._estimator_node(entry.fallback, supply), entry.fallback.name
+        return self._graph.interned(choices, Node(step, {}, {}, node.stream, choices=choices))
 
     def _truth_node(self, estimand: str, source: str, supply: Supply) -> Node:
         parent = self._graph.quantity(source, supply, self._cell)

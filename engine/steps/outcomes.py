@@ -36,8 +36,8 @@ class Trouble(enum.StrEnum):
 class Vetted(NamedTuple):
     """One estimand's fields, with NaN in place of all that does not count.
 
-    A replicate succeeds with a finite estimate, or with a p-value that stands alone. `untestable` marks impossible
-    p-values. `remarks` are the statuses of successes, other than `boundary`. `lacking` has the successes by
+    A replicate succeeds with a finite estimate, or with a p-value or interval that stands alone. `untestable` marks
+    impossible p-values. `remarks` are the statuses of successes, other than `boundary`. `lacking` has the successes by
     the fields that they were not given at all.
     """
 
@@ -75,6 +75,10 @@ class Outcome:
         is_bare = se is None and low is None and high is None and p_value is None and statuses is None
         return estimate if is_bare and len(first.replicates) == len(self.replicates) else None
 
+    def has_verdicts(self, estimand: str) -> bool:
+        """Whether there are intervals or p-values."""
+        return any(values is not None for one in self.returned.get(estimand, ()) for values in one.fields[2:5])
+
     def estimates(self, estimand: str) -> Floats | None:
         """NaN or infinite in the replicates that failed."""
         return self._spread([(one.replicates, one.fields.estimate) for one in self.returned.get(estimand, ())])
@@ -99,6 +103,8 @@ class Outcome:
         untestable = None if p_value is None else (p_value < 0) | (p_value > 1)
         if p_value is not None and untestable is not None:
             success |= stands_alone & ~untestable & ~np.isnan(p_value)
+        if low is not None and high is not None:
+            success |= stands_alone & (low <= high) & (low < np.inf) & (high > -np.inf)
         boundary, remarks, stated = self._statuses(pieces, success)
         failures = self._failures(pieces, success, stated, None if untestable is None else stands_alone & untestable)
         losses: Reasons = {}

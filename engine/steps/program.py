@@ -21,6 +21,16 @@ class Entry:
     label: str
     candidates: tuple[Step, ...]
     options: Parameters
+    fallback: "Entry | None" = None
+
+    @property
+    def chain(self) -> list["Entry"]:
+        """Itself, and those that it may fall back on."""
+        return [self, *(self.fallback.chain if self.fallback else ())]
+
+    @property
+    def steps(self) -> list[Step]:
+        return [step for entry in self.chain for step in entry.candidates]
 
     @property
     def name(self) -> str:
@@ -76,7 +86,7 @@ class Program:
 
     def steps_behind(self, entry: Entry) -> list[Step]:
         """All that its fits may come from."""
-        own = [*self.model.steps, *entry.candidates]
+        own = [*self.model.steps, *entry.steps]
         return list(dict.fromkeys([*own, *reductions_for(own, self.reductions).values()]))
 
     @functools.cached_property
@@ -93,12 +103,14 @@ class Program:
     @functools.cached_property
     def takes_blocks(self) -> list[bool]:
         """For each estimator, whether it is a user's that must be given whole blocks."""
-        return [entry.candidates[0].is_users and entry.candidates[0].form.is_vectorised for entry in self.estimators]
+        return [any(step.is_users and step.form.is_vectorised for step in entry.steps) for entry in self.estimators]
 
     @functools.cached_property
     def is_irregular(self) -> list[bool]:
         """For each estimator, whether its estimands, fields or truth may differ from block to block."""
-        return [bool(self.model.users_step) or entry.candidates[0].is_users for entry in self.estimators]
+        return [
+            bool(self.model.users_step or entry.fallback) or entry.candidates[0].is_users for entry in self.estimators
+        ]
 
     @functools.cached_property
     def takes_single_blocks(self) -> bool:
@@ -128,7 +140,7 @@ class Program:
 
     def fixed_values(self, entry: Entry) -> Iterator[object]:
         """The options and defaults of the steps behind an estimator."""
-        yield from entry.options.values()
+        yield from (value for one in entry.chain for value in one.options.values())
         for step in self.steps_behind(entry):
             yield from (argument.default for argument in step.arguments.values())
 

@@ -1,5 +1,6 @@
 """Running nodes over a window of replicates: a whole block, or as few as keeps their rows small."""
 
+import math
 from collections.abc import Hashable, Iterable
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from rhosim.engine.steps.columns import Column, Listed
 from rhosim.engine.steps.definitions import Call
 from rhosim.engine.steps.draws.streams import Draws
+from rhosim.engine.steps.fallback import filled_in, has_failures
 from rhosim.engine.steps.forms.guards import blamed, contained
 from rhosim.engine.steps.forms.per_cell import PerCell
 from rhosim.engine.steps.graph import Node
@@ -41,13 +43,13 @@ class Window:
 
     def output(self, node: Node) -> Output:
         if (output := self.outputs.get(node)) is None:
-            if self._wider and (node.step.draws_whole_blocks or self._wider._has(node)):
+            if self._wider and ((node.step.draws_whole_blocks and not node.choices) or self._wider._has(node)):
                 start, stop = int(self.replicates[0]), int(self.replicates[-1]) + 1
                 whole = self._wider.output(node)
                 output = whole.between(start, stop)
                 output.seconds = whole.seconds * len(self.replicates) / len(self._wider.replicates)
             else:
-                output = self._run(node)
+                output = self._with_fallback(*node.choices) if node.choices else self._run(node)
             self.outputs[node] = output
         return output
 
@@ -63,6 +65,15 @@ class Window:
 
     def _has(self, node: Node) -> bool:
         return node in self.outputs or (self._wider is not None and self._wider._has(node))
+
+    def _with_fallback(self, first: Node, second: Node, label: str) -> Output:
+        if not has_failures(output := self.output(first)):
+            return output
+        deadline, watch.deadline = watch.deadline, math.inf  # or a failure would be handed in as final
+        try:
+            return filled_in(output, self.output(second), label)
+        finally:
+            watch.deadline = deadline
 
     def _run(self, node: Node) -> Output:
         """A replicate that has failed in an earlier step fails here too, and the step is not called for it."""

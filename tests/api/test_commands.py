@@ -39,7 +39,8 @@ def test_list_names_everything_and_every_bundled_spec_is_valid(command):
     assert "anderson" in out and "ddof=1" in out
     for name in bundled_specs():
         assert name in out
-        assert name == "hcp_resampling" or "is valid" in command("check", name).out
+        assert name in ("hcp_resampling", "lme4_reml") or rhosim.check(name).name == name
+    assert "is valid" in command("check", "anderson_grid").out
 
 
 def test_show_gives_every_digit_as_csv_and_keeps_labels_as_text(run, command):

@@ -3,6 +3,7 @@
 import builtins
 import os
 import pickle
+import signal
 import sys
 import threading
 import time
@@ -13,6 +14,7 @@ from typing import IO, Any, NamedTuple
 import numpy as np
 
 from rhosim.engine.errors import RunError
+from rhosim.engine.interruptions import remembering_signals
 from rhosim.engine.plugins.packages import is_installed
 from rhosim.engine.run.workers.shipping import Site, Work, pickled
 from rhosim.engine.run.workers.worker_start import start_worker
@@ -46,6 +48,7 @@ def serve() -> None:
     _, beacon_path, supervisor, *lifeline = sys.argv
     orders, answers = _own_pipes()
     start_worker(int(supervisor), Path.cwd())
+    signal.signal(signal.SIGINT, signal.default_int_handler)  # a terminal's does not reach this session
     for descriptor in lifeline:
         _die_when_it_closes(int(descriptor))
     watch.beacon, watch.beacon_path = np.asarray(np.memmap(beacon_path, np.int64, "r+")), beacon_path
@@ -63,7 +66,8 @@ def serve() -> None:
             site = _site_in(order.surroundings) if order.surroundings else site
             assert site
             watch.alone, watch.excuses = order.alone, order.excuses
-            answer = pickled((order.work(site, order.request), None))
+            with remembering_signals():
+                answer = pickled((order.work(site, order.request), None))
         except BaseException as error:
             answer = _as_an_answer(error)
         sys.stdout.flush()
@@ -83,7 +87,6 @@ def _own_pipes() -> tuple[Any, IO[bytes]]:
 def _die_when_it_closes(descriptor: int) -> None:
     """Linux then kills this process and those that it started, even in a loop that lets no other thread run."""
     import fcntl
-    import signal
 
     fcntl.fcntl(descriptor, fcntl.F_SETOWN, -os.getpgrp())
     fcntl.fcntl(descriptor, fcntl.F_SETSIG, signal.SIGKILL)

@@ -6,6 +6,7 @@ import io
 import pickle
 import sys
 import threading
+import types
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, TypeVar
 
@@ -88,8 +89,25 @@ class Site:
     def running_steps(self) -> Iterator[None]:
         watching = opened.log.watching() if self.bundle.sources else contextlib.nullcontext()
         # BLAS rounds differently on more threads.
-        with _one_task_at_a_time, _thread_pools(len(sys.modules)).limit(limits=1), sheltered(), watching:
+        with (
+            _one_task_at_a_time,
+            _thread_pools(len(sys.modules)).limit(limits=1),
+            sheltered(),
+            watching,
+            self._with_their_modules(),
+        ):
             yield
+
+    @contextlib.contextmanager
+    def _with_their_modules(self) -> Iterator[None]:
+        """Numba cannot link a recursive function of a module that came by value, unless the name is known."""
+        names = {step.function.__module__ for step in self.program.steps if step.is_users} - {*sys.modules, None}
+        sys.modules.update({name: types.ModuleType(name) for name in names})
+        try:
+            yield
+        finally:
+            for name in names:
+                del sys.modules[name]
 
     def files_opened(self) -> opened.Opened:
         return opened.log.so_far() if self.bundle.sources else opened.nothing_opened()

@@ -10,6 +10,7 @@ import numpy as np
 from rhosim.engine.errors import InputError
 from rhosim.engine.steps.columns import Column, Listed, Nested, Shared, Stacked, members_of
 from rhosim.engine.steps.definitions import Step
+from rhosim.engine.steps.fallback import gave_something
 from rhosim.engine.steps.forms.guards import fail
 from rhosim.engine.steps.outcomes import BAD_P_VALUE, BOUNDARY, NOT_FINITE, OK
 from rhosim.engine.steps.outputs import UNNAMED, Data, Estimate, Estimates, Output
@@ -153,17 +154,10 @@ def _gather_estimates(step: Step, replicates: Integers, results: list[object], o
 
 def add_estimates(estimates: Estimates, output: Output) -> None:
     """A failure that names no estimand is one of them all, for the estimator may name several when it succeeds."""
-    fields = estimates.fields
-    if estimates.estimand == UNNAMED:
-        if fields.estimate is None and fields.p_value is not None:
-            success = (fields.p_value >= 0) & (fields.p_value <= 1)
-        else:
-            success = np.isfinite(np.nan if fields.estimate is None else fields.estimate)
-        if not success.all():
-            success = np.broadcast_to(success, len(estimates.replicates))
-            failed = estimates.take(np.flatnonzero(~success))
-            output.errors.update(zip(failed.replicates.tolist(), _why_they_failed(failed), strict=True))
-            estimates = estimates.take(np.flatnonzero(success))
+    if estimates.estimand == UNNAMED and not (success := gave_something(estimates)).all():
+        failed = estimates.take(np.flatnonzero(~success))
+        output.errors.update(zip(failed.replicates.tolist(), _why_they_failed(failed), strict=True))
+        estimates = estimates.take(np.flatnonzero(success))
     if len(estimates.replicates):
         output.estimates.append(estimates)
 

@@ -3,13 +3,13 @@
 import threading
 
 import cloudpickle
-import joblib
 import psutil
 import pytest
 from helpers import SMALL, assert_same_results, plugin_spec, wait_until, write
 
 import rhosim
 from rhosim import studies
+from rhosim.engine.run.workers.process import WorkerProcess
 
 distributed = pytest.importorskip("distributed")
 PLUGIN = """
@@ -101,17 +101,17 @@ def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, c
 @pytest.mark.parametrize("on_dask", [False, True])
 def test_a_data_file_is_not_sent_with_each_task(run, client, tmp_path, monkeypatch, on_dask):
     sizes = []
-    submit, delayed = distributed.Client.submit, joblib.delayed
+    submit, exchange = distributed.Client.submit, WorkerProcess._exchange
 
     def measured(*arguments):
         sizes.append(len(cloudpickle.dumps(arguments)))
         return arguments
 
     monkeypatch.setattr(distributed.Client, "submit", lambda self, *a, **k: submit(self, *measured(*a), **k))
-    monkeypatch.setattr(joblib, "delayed", lambda function: lambda *a: delayed(function)(*measured(*a)))
     write(tmp_path / "large.txt", "7" * 3_000_000)
     spec = plugin_spec(x="np.ones(3) * site.stat().st_size", sites=["large.txt"])
     write(tmp_path / "plugin.py", (tmp_path / "plugin.py").read_text().replace("rng, site", "rng, site: Path"))
+    monkeypatch.setattr(WorkerProcess, "_exchange", lambda self, order: exchange(self, *measured(order)))
     where = {"scheduler": client.scheduler.address} if on_dask else {"jobs": 2}
     assert run(spec, changes={"replicates": 1000}, **where).summary["mean"][0] == 3e6
-    assert len(sizes) > 2 and max(sizes) < 10_000
+    assert len(sizes) > 3 and sum(size > 10_000 for size in sizes) <= (0 if on_dask else 2)

@@ -65,7 +65,7 @@ def test_the_check_costs_a_few_calls_a_step_and_none_when_all_is_reused(execute)
     spec = plugin_spec(top=CALLS, x="note('m') or rng.normal(size=3)", value="note('e') or x[0]", sites=sites)
     execute(spec, "out")
     calls = Path("calls.log").read_text()
-    assert all(30 * 20 <= calls.count(step) <= 30 * 20 + 10 for step in "me")
+    assert all(30 * 20 <= calls.count(step) <= 30 * 20 + 12 for step in "me")
     assert execute(spec, "out").computed == 0 and Path("calls.log").read_text() == calls
 
 

@@ -98,7 +98,7 @@ def _labelled(values: np.ndarray, attributes: dict[str, Any]) -> np.ndarray:
     """A factor's labels in place of its codes."""
     if "levels" not in attributes:
         return values
-    return np.array([None, *attributes["levels"]], dtype=object)[np.nan_to_num(values).astype(int)]
+    return np.asarray(np.array([None, *attributes["levels"]], dtype=object)[np.nan_to_num(values).astype(int)])
 
 
 def _frame(names: np.ndarray, columns: list[tuple[Any, dict[str, Any]]]) -> object:

@@ -1,0 +1,1 @@
+"""The measures that a spec asks for, which are computed from kept replicates."""

@@ -1,0 +1,73 @@
+"""An entry of a spec's `measures`, and the Monte Carlo error of a user's function."""
+
+import functools
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from rhosim.engine.measures.asked import built_in
+from rhosim.engine.measures.kept import KEPT_NUMBERS
+from rhosim.engine.measures.table import Measure
+from rhosim.engine.steps.definitions import Arguments, Parameters, StepFunction, named_arguments
+from rhosim.estimators.jit import Floats
+
+Over = Literal["own", "common", "unflagged"]
+BUILT_IN: dict[str, StepFunction] = {one.__name__: one for one in (*built_in.IN_UNITS, *built_in.SHARES)}
+ACROSS_ESTIMANDS = ("selected", "is_null", "own")
+SUPPLIED = (*KEPT_NUMBERS, "level", "null_value")
+_RESAMPLES, _SECTIONS, _LEAST_IN_A_SECTION = 200, 200, 200
+
+
+@dataclass(frozen=True, eq=False)
+class AskedMeasure:
+    """It is a function of arrays, or one of the summary's own measures `over` other replicates."""
+
+    label: str
+    use: StepFunction | Measure
+    options: Parameters
+    over: Over
+
+    @functools.cached_property
+    def arguments(self) -> Arguments:
+        return {} if isinstance(self.use, Measure) else named_arguments(self.use)
+
+    @property
+    def is_ours(self) -> bool:
+        return self.use in BUILT_IN.values()
+
+    @property
+    def columns(self) -> tuple[str, str, str]:
+        return self.label, f"{self.label}_mcse", f"{self.label}_count"
+
+    def ideal(self, level: float) -> float | None:
+        """Where a figure draws its reference line."""
+        if isinstance(self.use, Measure):
+            return self.use.ideal(level) if self.use.ideal else None
+        if self.use in (built_in.rejection, built_in.familywise_error, built_in.false_discovery):
+            return float(self.options.get("alpha") or 1 - level)
+        return 0.0 if self.use is built_in.median_bias else None
+
+    @property
+    def is_in_units(self) -> bool:
+        return self.use.is_in_units if isinstance(self.use, Measure) else self.use in built_in.IN_UNITS
+
+
+def with_resampled_error(
+    function: Callable[..., float], arrays: Mapping[str, Floats], count: int
+) -> tuple[float, float]:
+    """By a seeded bootstrap of the replicates; or where they are many, from its spread over sections of them."""
+
+    def of(rows: np.ndarray) -> float:
+        return float(function(**{name: values[rows] for name, values in arrays.items()}))
+
+    value, everyone = of(np.arange(count)), np.arange(count)
+    if count >= _SECTIONS * _LEAST_IN_A_SECTION:
+        values, shrinkage = np.array(list(map(of, np.array_split(everyone, _SECTIONS)))), math.sqrt(_SECTIONS)
+    else:
+        rng = np.random.default_rng(count)
+        values, shrinkage = np.array([of(rng.integers(count, size=count)) for _ in range(_RESAMPLES)]), 1.0
+    known = values[np.isfinite(values)]
+    return value, float(known.std(ddof=1)) / shrinkage if count > 1 and len(known) > 1 else math.nan
