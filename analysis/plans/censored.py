@@ -6,6 +6,7 @@ import polars as pl
 
 from rhosim.analysis.findings import check_level, check_range
 from rhosim.analysis.plans.checking import Plan, people_for_width, simulate, simulated
+from rhosim.engine.errors import InputError
 from rhosim.estimators.correlation import critical_z
 
 _FEWEST, _MOST = 20, 1_000_000
@@ -30,11 +31,14 @@ def censored(
         check_range(f"the share of {variable} that is censored", left + right, 0, 1, "[)")
 
     def design(name: str, guess: float, **shares: float) -> dict[str, Any]:
-        def simulate_with(n: int) -> dict[str, Any]:
-            replicates = max(10, min(2000, _ROWS_SIMULATED // n))
-            return simulate("censored", {"penalized": None}, replicates, level, rho=rho, n=n, **shares)
+        def replicates(n: float) -> int:
+            return int(max(10, min(2000, _ROWS_SIMULATED // n)))
 
-        n, found = people_for_width(simulate_with, guess, width, _FEWEST, _MOST)
+        if guess > 2 * _MOST:
+            raise InputError(f"an interval {width:g} wide would take more than {_MOST:,} people")
+        span, first = (max(_FEWEST, guess / 4), _MOST), max(5, replicates(guess) // 20)
+        n = people_for_width("censored", {"penalized": None}, "n", span, width, level, first, rho=rho, **shares)
+        found = simulate("censored", {"penalized": None}, replicates(n), level, rho=rho, n=n, **shares)
         return {"design": name, "n": n} | simulated(
             found, simulated_width="width", simulated_rmse="rmse", coverage="coverage_all"
         )

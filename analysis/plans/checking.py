@@ -1,7 +1,6 @@
 """A plan, and the simulations that check it."""
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,12 +8,14 @@ import polars as pl
 
 from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.run.run import summary_in_memory
+from rhosim.engine.run.solving.search import Question
+from rhosim.engine.run.solving.solve import solve
+from rhosim.engine.run.workers.pools import ThisProcess
 from rhosim.engine.spec.opening import from_mapping
 from rhosim.engine.spec.resolve import resolve
 from rhosim.experiments.catalogue import full_registry
 
-_ROUNDS = 20
-_CLOSE = 0.005  # as a share of the width
+_PRECISION, _MOST_GROWTH = 0.01, 100
 
 
 @dataclass(repr=False)
@@ -42,28 +43,25 @@ def simulated(summary: dict[str, Any], **measures: str) -> dict[str, Any]:
 
 
 def people_for_width(
-    simulate_with: Callable[[int], dict[str, Any]], guess: float, width: float, fewest: int, most: int
-) -> tuple[int, dict[str, Any]]:
-    """Search by simulation, since formulas fail near ±1 and where data say little. Returns the summary there too."""
-    rate = 2.0  # the number of people goes as the width to the minus this power
-    last: tuple[int, float] | None = None
-    too_few, enough = fewest - 1, most + 1
-    summaries: dict[int, dict[str, Any]] = {}
-    for _ in range(_ROUNDS):
-        people = max(fewest, math.ceil(guess))
-        if people > most and enough > most:
-            raise InputError(f"an interval {width:g} wide would take more than {most:,} people")
-        if not too_few < people < enough:
-            people = (too_few + enough) // 2 if enough <= most else too_few + 1
-        summaries[people] = simulate_with(people)
-        excess = math.log((summaries[people]["width"] or 2.0) / width)
-        if -max(_CLOSE, 1 / people) < excess < _CLOSE:
-            return people, summaries[people]
-        too_few, enough = (people, enough) if excess > 0 else (too_few, people)
-        if enough <= most and enough - too_few <= max(1, _CLOSE * enough):
-            return enough, summaries[enough]
-        if last and abs(last[1] - excess) > 0.03:
-            rate = max(1.0, min(6.0, math.log(people / last[0]) / (last[1] - excess)))
-        guess, last = people * math.exp(rate * excess), (people, excess)
-    found = f"between {too_few:,} and {enough:,}" if enough <= most else f"more than {too_few:,}"
-    raise RunError(f"the search for an interval {width:g} wide did not converge: it takes {found} people")
+    model: str,
+    estimator: dict[str, Any],
+    people: str,
+    span: tuple[float, int],
+    width: float,
+    level: float,
+    first_replicates: int,
+    **design: Any,
+) -> int:
+    """By simulation, since formulas fail near ±1 and where data say little. The span's low end may be enough."""
+    fewest, most = min(math.ceil(span[0]), span[1] - 1), span[1]
+    spec = {"model": model, "design": design | {people: [fewest, most]}, "estimators": estimator, "level": level}
+    study = resolve(from_mapping(spec), full_registry())
+    question = Question(fewest, most, True, width, _PRECISION, first_replicates, _MOST_GROWTH * first_replicates)
+    if (simulate(model, estimator, 8 * first_replicates, level, **design | {people: fewest})["width"] or 2.0) <= width:
+        return fewest
+    found = solve(study, people, "width", question, ThisProcess(study)).table.row(0, named=True)
+    if found["solution"] is None and found["low"] is None:
+        raise InputError(f"an interval {width:g} wide would take more than {most:,} people")
+    if found["solution"] is None and found["low"] > fewest:
+        raise RunError(f"the search for an interval {width:g} wide found no answer: {found['note']}")
+    return int(found["solution"] or found["high"])

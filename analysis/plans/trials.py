@@ -49,9 +49,9 @@ def trials(
         variance = ((1 + r * r) * (1 + rho**2) - 4 * rho * r + (rho * (1 - share)) ** 2 / (count - 1)) / share**2
         to_detect, guess = _to_detect(abs(r), power, level), 2 + variance * (2 * critical_z(level) / width) ** 2
         detected = simulate("trials", {"pearson": {"interval": "fisher"}}, 20_000, level, subjects=to_detect, **cell)
-        to_measure, measured = people_for_width(
-            lambda n: simulate("trials", {"reml": None}, 4000, level, subjects=n, **cell), guess, width, 4, MOST_PEOPLE
-        )
+        span = max(4, guess / 16), MOST_PEOPLE
+        to_measure = people_for_width("trials", {"reml": None}, "subjects", span, width, level, 250, **cell)
+        measured = simulate("trials", {"reml": None}, 4000, level, subjects=to_measure, **cell)
         row = {
             "trials": "no error" if count == _WITHOUT_ERROR else str(count),
             "reliability": round(share, 3),

@@ -1,15 +1,18 @@
-"""Reproducing all four papers."""
+"""Reproducing all four papers, and two published simulation studies."""
 
 from pathlib import Path
 
-from rhosim.cli.terminal import say
+from rhosim.cli.terminal import aligned, say
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_atomically
 from rhosim.engine.run.workers.pools import worker_count
 from rhosim.experiments.papers.catalogue import NEEDS_DATA, PAPERS
+from rhosim.experiments.papers.published import claims as published
 from rhosim.scripts.report.painters import Painters
 from rhosim.scripts.report.papers_page import MARK, papers_page
-from rhosim.studies import bundled_specs, execute, open_spec, resolved
+from rhosim.scripts.report.tables import TextTable, with_error
+from rhosim.solving import solve
+from rhosim.studies import bundled_specs, execute, open_spec, resolved, run
 
 
 def reproduce(out: Path, jobs: int | None, hcp: Path | None) -> None:
@@ -30,3 +33,20 @@ def reproduce(out: Path, jobs: int | None, hcp: Path | None) -> None:
     for paper, rows in claims.items():
         say(f"{paper.authors}: {sum(claim.agrees for claim in rows)} of {len(rows)} claims agree")
     say(f"Figures and claims: {index}")
+
+
+def check_published(out: Path, jobs: int | None) -> None:
+    specs = bundled_specs()
+    sizes = run(specs["brown_forsythe"], out / "brown_forsythe", jobs=jobs).summary
+    people = solve(specs["fritz_mackinnon"], out / "fritz_mackinnon", jobs=jobs)
+    papers = {
+        "Brown & Forsythe": published.brown_forsythe(sizes),
+        "Fritz & MacKinnon": published.fritz_mackinnon(people),
+    }
+    for authors, claims in papers.items():
+        rows = [
+            [one.statement, one.stated, with_error(one.ours, one.mcse), "agrees" if one.agrees else "differs"]
+            for one in claims
+        ]
+        say(aligned(TextTable(["", "paper", "ours (MCSE)", "verdict"], rows, [False, True, True, False])))
+        say(f"{authors}: {sum(row[-1] == 'agrees' for row in rows)} of {len(rows)} values agree\n")

@@ -10,6 +10,7 @@ import typer
 from rhosim.engine.errors import InputError, Terminated
 
 if TYPE_CHECKING:
+    from rhosim.engine.spec.opening import Spec
     from rhosim.engine.spec.study import Study
 
 app = typer.Typer()
@@ -24,14 +25,20 @@ Changes = Annotated[
 
 
 def _study(spec: str, changes: list[str] | None, replicates: str | None = None) -> "Study":
-    from rhosim.studies import open_spec, resolved
+    from rhosim.studies import resolved
+
+    return resolved(_opened(spec, changes, replicates))
+
+
+def _opened(spec: str, changes: list[str] | None, replicates: str | None = None) -> "Spec":
+    from rhosim.studies import open_spec
 
     opened = open_spec(spec)
     for change in changes or []:
         opened.set_from_text(change, "--set")
     if replicates is not None:
         opened.set_from_text(f"replicates={replicates}", "--replicates")
-    return resolved(opened)
+    return opened
 
 
 @app.command()
@@ -63,6 +70,35 @@ def run(
     if submission and shard:
         submission.mark_done(shard)
     describe_run(finished)
+
+
+@app.command()
+def solve(
+    spec: SpecName,
+    vary: Annotated[str | None, typer.Option(metavar="NAME", help="The parameter to solve for.")] = None,
+    between: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Where to search.")] = None,
+    target: Annotated[str | None, typer.Option(metavar="MEASURE=VALUE", help="As in rejection=0.8.")] = None,
+    precision: Annotated[
+        float | None, typer.Option(metavar="SHARE", help="The interval's reach. [default: 0.01]")
+    ] = None,
+    max: Annotated[
+        float | None, typer.Option(metavar="N", help="The most replicates at one value. [default: 2e5]")
+    ] = None,
+    out: Out = None,
+    jobs: Jobs = None,
+    changes: Changes = None,
+    as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
+) -> None:
+    """Find the n, or other parameter, at which a measure meets its target."""
+    from rhosim.cli.terminal import describe_solutions
+    from rhosim.engine.spec.document import parse
+    from rhosim.solving import solved
+
+    measure, _, value = (target or "").partition("=")
+    ends = between and [parse(end, "--between").data for end in between.split(",")]
+    aim = target and {measure.strip(): parse(value, "--target").data}
+    given = {"vary": vary, "between": ends, "target": aim, "precision": precision, "max": max}
+    describe_solutions(solved(_opened(spec, changes), given, out, jobs, progress=True), as_json)
 
 
 @app.command("list")
@@ -129,43 +165,63 @@ def show(
         Literal["table", "csv", "markdown", "latex"], typer.Option(help="CSV has every digit.")
     ] = "table",
     columns: Annotated[str, typer.Option(metavar="A,B", help="The measures to show.")] = "",
+    where: Annotated[
+        str | None, typer.Option(metavar="SQL", help="Show the rows that meet this, as in 'n >= 50'.")
+    ] = None,
+    across: Annotated[
+        str | None, typer.Option(metavar="FACTOR", help="Put its levels, or `estimator`, in columns.")
+    ] = None,
+    digits: Annotated[
+        int | None, typer.Option(metavar="N", min=0, max=15, help="Decimals. [default: by the MCSE]")
+    ] = None,
+    percent: Annotated[bool, typer.Option("--percent", help="Give shares and ratios as percentages.")] = False,
+    mcse: Annotated[bool, typer.Option(help="Give the Monte Carlo standard errors.")] = True,
     contrasts: Annotated[bool, typer.Option("--contrasts", help="Show the paired contrasts.")] = False,
     failures: Annotated[bool, typer.Option("--failures", help="Show the failures and warnings.")] = False,
     times: Annotated[bool, typer.Option("--times", help="Show the seconds that one replicate took.")] = False,
     replicates: Annotated[bool, typer.Option("--replicates", help="Write the kept replicates as CSV.")] = False,
 ) -> None:
     """Print a finished run's summary."""
+    from rhosim.analysis.given.conditions import Condition
     from rhosim.cli.terminal import aligned, say
     from rhosim.engine.datafiles.writing import csv_of
     from rhosim.engine.output.results import Results
-    from rhosim.scripts.report import tables
+    from rhosim.scripts.report import arranging, tables
 
     results = Results(folder)
     if [contrasts, failures, times, replicates].count(True) > 1:
         raise InputError("choose one of --contrasts, --failures, --times and --replicates")
     if contrasts and not results.spec.get("baseline"):
         raise InputError(f"{folder} has no contrasts, because its spec has no `baseline`")
+    if replicates and (where or across or digits is not None or percent):
+        raise InputError("--replicates writes them all, as they are")
     if replicates:
         for index, batch in enumerate(results.scan_replicates().collect_batches()):
             sys.stdout.buffer.write(csv_of(batch, header=index == 0))
         return
     frame = results.contrasts if contrasts else results.summary
-    if failures:
-        frame = tables.failures_with_commands(results)
-    elif times:
-        frame = results.times.select(*results.factors, "estimator", "seconds")
-    elif columns or format != "csv":
+    if failures or times:
+        frame = tables.failures_with_commands(results) if failures else results.times
+    frame = Condition(where).filtered(frame) if where else frame
+    if times:
+        frame = frame.select(*results.factors, "estimator", "seconds")
+    elif not failures and (columns or across or format != "csv"):
         frame = tables.chosen_columns(results, frame, columns.replace(",", " ").split())
+    frame = arranging.in_percent(results, frame) if percent else frame
+    frame = frame if mcse else frame.drop(name for name in frame.columns if name.endswith("_mcse"))
+    frame = arranging.across(results, frame, across) if across else frame
     if format == "csv":
-        sys.stdout.buffer.write(csv_of(frame))
-    else:
-        say(
-            {"table": aligned, "markdown": tables.markdown, "latex": tables.latex}[format](
-                tables.as_table(frame, 3 if times else 5)
-            )
+        rounded = (
+            (one.round(digits) for one in frame if one.dtype.is_float() and one.name not in results.columns)
+            if digits is not None
+            else ()
         )
-        if format == "table" and not (contrasts or failures or times) and len(results.times):
-            say(f"\nTime for one replicate (--times has each cell): {tables.mean_times(results)}")
+        sys.stdout.buffer.write(csv_of(frame.with_columns(rounded)))
+        return
+    table = tables.as_table(frame, 3 if times else 5, digits, but_for=results.columns)
+    say({"table": aligned, "markdown": tables.markdown, "latex": tables.latex}[format](table))
+    if format == "table" and not (contrasts or failures or times or columns or across or where) and len(results.times):
+        say(f"\nTime for one replicate (--times has each cell): {tables.mean_times(results)}")
 
 
 @app.command()
@@ -226,11 +282,15 @@ def papers(
     ),
     jobs: Jobs = None,
     hcp: Annotated[Path | None, typer.Option(metavar="FILE", help="Your copy of the data for Fig. S1.")] = None,
+    published: Annotated[bool, typer.Option("--published", help="Check two published simulations instead.")] = False,
 ) -> None:
     """Reproduce all four papers, and write index.html."""
-    from rhosim.cli.papers import reproduce
+    from rhosim.cli.papers import check_published, reproduce
 
-    reproduce(out, jobs, hcp)
+    if published:
+        check_published(out, jobs)
+    else:
+        reproduce(out, jobs, hcp)
 
 
 @app.command()

@@ -10,13 +10,15 @@ from rich.cells import cell_len
 
 from rhosim.engine.output.results import Results
 from rhosim.engine.steps.outputs import IN_THE_MODEL, IN_THE_STEP
-from rhosim.scripts.report.tables import TextTable, as_table, chosen_columns, duration, failures_with_commands, overview
+from rhosim.scripts.report.arranging import overview
+from rhosim.scripts.report.tables import TextTable, as_table, chosen_columns, duration, failures_with_commands
 
 if TYPE_CHECKING:
     from rhosim.analysis.findings import Findings
     from rhosim.engine.output.cleaning import Sweep
     from rhosim.engine.run.forecast import Forecast
     from rhosim.engine.run.run import Run
+    from rhosim.engine.run.solving.solve import Solved
 
 _OF_THE_SPREAD = ("prediction_low", "prediction_high", "tau2", "q", "i2", "prior_mean", "prior_sd", "prior_df")
 _MOST_ROWS_AFTER_A_RUN, _MOST_NAMED, _MOST_STUDIES = 24, 5, 20
@@ -69,6 +71,25 @@ def describe_forecast(forecast: "Forecast", workers: int) -> None:
     time = duration(max(1.0, forecast.seconds / workers))
     about = "at least" if forecast.is_at_least else "about"
     say(f"Computing would take {about} {time} on {workers} worker{'s' * (workers > 1)}.")
+
+
+def describe_solutions(solved: "Solved", as_json: bool) -> None:
+    table = solved.table
+    if as_json:
+        print(json.dumps(table.to_dicts(), allow_nan=False))
+    else:
+        always = ("estimator", "solution", "low", "high", "replicates")
+        shown = [
+            name
+            for name in table.columns
+            if name in always or table[name].n_unique() > 1 or (name == "note" and table[name][0])
+        ]
+        say(aligned(as_table(table[shown], digits=4)))
+    say(
+        "\nlow and high are the ends of a 95% interval. "
+        f"{solved.computed:,} replicates were computed, and {max(0, solved.reused):,} reused.",
+        aside=as_json,
+    )
 
 
 def describe_files(results: Results) -> None:

@@ -7,7 +7,6 @@ from helpers import assert_within_mcse
 
 import rhosim
 from rhosim import plan
-from rhosim.analysis.plans.checking import people_for_width
 
 
 def test_the_budget_split_is_no_worse_than_its_neighbours(run):
@@ -58,12 +57,3 @@ def test_impossible_plans_are_refused():
     ):
         with pytest.raises(rhosim.InputError):
             call()
-
-
-def test_a_search_that_does_not_converge_gives_no_answer():
-    with pytest.raises(rhosim.RunError, match="did not converge: it takes more than"):
-        people_for_width(lambda people: {"width": 0.21}, 100, 0.2, 4, 10**9)
-
-
-def test_a_search_finds_a_sudden_drop_in_the_width():
-    assert people_for_width(lambda people: {"width": 0.3 if people < 137 else 0.1}, 100, 0.2, 4, 10**9)[0] == 137

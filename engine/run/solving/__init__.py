@@ -1,0 +1,1 @@
+"""Finding the value of a parameter at which a measure meets its target."""
