@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 import numpy as np
-from nonnormal import Shape, Values, pairs  # type: ignore[import-not-found]
+from numpy.typing import NDArray
 
 import rhosim
 from rhosim.estimators import meta, validity
@@ -15,6 +15,8 @@ from rhosim.experiments.methods.validity import validity_posterior
 from rhosim.experiments.registry import REGISTRY
 
 Kind = Literal["censored", "ordinal", "missing", "trials", "validity", "meta"]
+Shape = Literal["normal", "skewed", "heavy-tailed"]
+Values = NDArray[np.float64]
 Data = dict[str, Any]
 FIRST_ROWS: dict[str, Any] = {
     "censored": latent,
@@ -45,7 +47,7 @@ def any_kind(
     if kind == "meta":
         sizes = np.append(np.full(studies - 1, n), 40 * n if unbalanced else n)
         true = np.tanh(np.arctanh(rho) + tau * rng.standard_normal(studies))
-        rs = [np.corrcoef(pairs(rng, one, size, shape))[0, 1] for one, size in zip(true, sizes, strict=True)]
+        rs = [np.corrcoef(pairs(rng, one, size, shape)).item(1) for one, size in zip(true, sizes, strict=True)]
         data = {"study_r": np.array(rs), "study_n": sizes.astype(float)}
     elif kind == "trials":
         data = _trials(rng, rho, n, shape, unbalanced)
@@ -63,6 +65,17 @@ def any_kind(
 @rhosim.estimator
 def first_row(data: Data, kind: Kind, level: float) -> rhosim.Estimate:
     return REGISTRY.data_set(data, level).apply(FIRST_ROWS[kind])
+
+
+def pairs(rng: np.random.Generator, rho: float, n: int, shape: Shape) -> tuple[Values, Values]:
+    """Pairs with mean 0, variance 1 and correlation rho. Their copula is not normal, which is the harder case."""
+    if shape == "skewed":  # y is linear in x, and both x and y's residual are gamma variables with a skewness of 1.4
+        x, noise = (rng.gamma(2, size=(2, n)) - 2) / 2**0.5
+    elif shape == "heavy-tailed":  # a bivariate t with 5 degrees of freedom
+        x, noise = rng.standard_normal((2, n)) * np.sqrt(3 / rng.chisquare(5, n))
+    else:
+        x, noise = rng.standard_normal((2, n))
+    return x, rho * x + (1 - rho**2) ** 0.5 * noise
 
 
 def _with_gaps(name: str, values: Values, gaps: Any) -> Data:

@@ -9,17 +9,13 @@ import rhosim
 
 Shape = Literal["normal", "skewed", "heavy-tailed"]
 Values = NDArray[np.float64]
+# Each has mean 0 and SD 1. The heavy-tailed one has the kurtosis of a t with 5 degrees of freedom.
+MARGINS = {"normal": rhosim.shaped(0, 0), "skewed": rhosim.shaped(1.4, 3), "heavy-tailed": rhosim.shaped(0, 6)}
 
 
 def pairs(rng: np.random.Generator, rho: float, n: int, shape: Shape) -> tuple[Values, Values]:
-    """Pairs with mean 0, variance 1 and correlation rho."""
-    if shape == "skewed":  # y is linear in x, and both x and y's residual are gamma variables with a skewness of 1.4
-        x, noise = (rng.gamma(2, size=(2, n)) - 2) / 2**0.5
-    elif shape == "heavy-tailed":  # a bivariate t with 5 degrees of freedom
-        x, noise = rng.standard_normal((2, n)) * np.sqrt(3 / rng.chisquare(5, n))
-    else:
-        x, noise = rng.standard_normal((2, n))
-    return x, rho * x + (1 - rho**2) ** 0.5 * noise
+    x, y = rhosim.correlated(rng, n, rho, [MARGINS[shape]] * 2).T
+    return x, y
 
 
 @rhosim.model(truth="rho")
