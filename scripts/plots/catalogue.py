@@ -2,15 +2,18 @@
 
 import dataclasses
 import importlib
+import math
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from typing import Annotated
 
+from annotated_types import Ge, Le
 from pydantic import AfterValidator
 
 from rhosim.engine.errors import nearest
 from rhosim.engine.measures.table import CONTRAST_MEASURES, PLOTTABLE
+from rhosim.engine.spec.design import column_name
 from rhosim.engine.spec.document import Place
 from rhosim.engine.spec.settings import Settings
 from rhosim.engine.spec.values import BAD, Checker, shown
@@ -36,13 +39,15 @@ PAPER_FIGURES = {
     }.items()
     for name in names.split()
 }
-_SHARED = ("plot", "name", "title", "estimators", "where", "rows", "columns")
+_LOOKS = ("title", "x_label", "y_label", "labels", "size")
+_SCALES = ("x_limits", "y_limits", "band")
+_SHARED = ("plot", "name", *_LOOKS, "estimators", "where", "rows", "columns")
 PLOT_KEYS = {
-    "lines": (*_SHARED, "y", "x", "color", "share_y"),
+    "lines": (*_SHARED, "y", "x", "color", "share_y", *_SCALES),
     "heatmap": (*_SHARED, "value", "y", "x"),
-    "nested_loop": (*_SHARED[:-2], "y"),
-    "distributions": _SHARED,
-    "zip": _SHARED,
+    "nested_loop": (*_SHARED[:-2], "y", *_SCALES[1:]),
+    "distributions": (*_SHARED, "x_limits"),
+    "zip": (*_SHARED, "x_limits"),
 }
 
 
@@ -50,6 +55,16 @@ def _file_name(name: str) -> str:
     if not re.fullmatch(r"\w[\w-]{0,80}", name):
         raise ValueError("a file's name is made of letters, digits, - and _")
     return name
+
+
+def _rising(ends: tuple[float, float]) -> tuple[float, float]:
+    if not -math.inf < ends[0] < ends[1] < math.inf:
+        raise ValueError("give two numbers, the lower first")
+    return ends
+
+
+Range = Annotated[tuple[float, float], AfterValidator(_rising)]
+Inches = Annotated[float, Ge(2), Le(40)]
 
 
 @dataclass
@@ -68,6 +83,13 @@ class Plot:
     value: str = ""
     color: str = "estimator"
     share_y: bool = False
+    x_label: str = ""
+    y_label: str = ""
+    labels: dict[str, str] = field(default_factory=dict)  # what to call estimators, factors and levels
+    size: tuple[Inches, Inches] | None = None
+    x_limits: Range | None = None
+    y_limits: Range | None = None
+    band: Range | None = None
 
 
 def paper_figure(name: str) -> Callable[..., object]:
@@ -81,7 +103,9 @@ def read_figure(entry: str | dict[str, object]) -> str | Plot:
     return Plot(**_with_lists(entry))
 
 
-def check_figures(checker: Checker, settings: Settings, columns: list[str], estimators: list[str]) -> None:
+def check_figures(
+    checker: Checker, settings: Settings, columns: list[str], estimators: list[str], measures: list[str]
+) -> None:
     for index, entry in enumerate(settings.figures or []):
         place = ("figures", index)
         kind = entry.get("plot") if isinstance(entry, dict) else entry
@@ -92,12 +116,23 @@ def check_figures(checker: Checker, settings: Settings, columns: list[str], esti
             checker.refuse(place, f"`plot` must name a kind of plot, not {shown(kind)}; {nearest(kind, PLOT_KEYS)}")
         else:
             plot = _checked_plot(checker, place, kind, _with_lists(entry) if isinstance(entry, dict) else {})
-            for problem in _mismatches(plot, settings, [*columns, "estimator", "estimand"], estimators):
+            for problem in _mismatches(plot, settings, [*columns, "estimator", "estimand"], estimators, measures):
                 checker.refuse(place, problem)
 
 
 def _with_lists(entry: dict[str, object]) -> Parameters:
-    return entry | {key: [entry[key]] for key in ("estimators", "rows", "columns") if isinstance(entry.get(key), str)}
+    """And with factors under the names that they have in the results."""
+
+    def renamed(names: object) -> object:
+        if isinstance(names, dict):
+            return {renamed(name): value for name, value in names.items()}
+        if isinstance(names, list):
+            return list(map(renamed, names))
+        return column_name(names) if isinstance(names, str) and names not in ("estimator", "estimand") else names
+
+    entry = entry | {key: [entry[key]] for key in ("estimators", "rows", "columns") if isinstance(entry.get(key), str)}
+    of_factors = ("x", "color", "rows", "columns", "where", *(["y"] if entry.get("plot") == "heatmap" else []))
+    return entry | {key: renamed(entry[key]) for key in of_factors if key in entry}
 
 
 def _checked_plot(checker: Checker, place: Place, kind: str, entry: Parameters) -> Plot:
@@ -112,7 +147,9 @@ def _checked_plot(checker: Checker, place: Place, kind: str, entry: Parameters) 
     return plot
 
 
-def _mismatches(plot: Plot, settings: Settings, factors: list[str], estimators: list[str]) -> Iterator[str]:
+def _mismatches(
+    plot: Plot, settings: Settings, factors: list[str], estimators: list[str], measures: list[str]
+) -> Iterator[str]:
     """What a plot names that the study lacks."""
     placed = {"x": [plot.x], "rows": plot.rows, "columns": plot.columns}
     measure_key = "y"
@@ -124,7 +161,7 @@ def _mismatches(plot: Plot, settings: Settings, factors: list[str], estimators: 
     if plot.color != Plot.color:
         placed["color"] = [plot.color]
     named = [(key, names, factors) for key, names in (placed | {"where": list(plot.where)}).items()]
-    named += [("estimators", plot.estimators, estimators), (measure_key, [measure], list(PLOTTABLE))]
+    named += [("estimators", plot.estimators, estimators), (measure_key, [measure], [*PLOTTABLE, *measures])]
     for key, names, known in named:
         for name in filter(None, names):
             if name not in known:

@@ -16,8 +16,8 @@ def default_plots(results: Results) -> list[Plot]:
     longest = max((summary[factor].n_unique() for factor in results.factors), default=1)
     panels = len(summary) / max(1, len(results.estimators)) / longest
     kind = "lines" if panels <= _MOST_PANELS else "nested_loop"
-    plots = [Plot(kind, y=measure) for measure in present]
-    if results.spec["keep_replicates"] and len(summary) <= _MOST_PANELS:
+    plots = [Plot(kind, y=measure) for measure in (*present, *results.about.measures)]
+    if results.spec["keep_replicates"] and not results.about.is_kept_by_default and len(summary) <= _MOST_PANELS:
         plots.append(Plot("distributions"))
         if "coverage" in present:
             plots.append(Plot("zip"))

@@ -1,6 +1,7 @@
 """What columns and estimators are called in figures."""
 
-from rhosim.engine.measures.table import MEASURES
+from rhosim.engine.measures.table import MEASURES, RESULT_COLUMNS
+from rhosim.scripts.plots.adjustments import asked
 
 _NAMES = {
     "rho": "ρ",
@@ -23,10 +24,14 @@ def plain(text: str) -> str:
 
 
 def name_of(column: str) -> str:
+    parameter = column.removeprefix("design_") if column.removeprefix("design_") in RESULT_COLUMNS else column
+    if parameter in (labels := asked.get().labels) or parameter != column:
+        return plain(labels.get(parameter, parameter))
     return _NAMES.get(column) or plain(column)
 
 
 def level_of(value: object) -> str:
+    value = asked.get().labels.get(str(value), value)
     if isinstance(value, float | int) and not isinstance(value, bool):
         return (f"{value:,}" if isinstance(value, int) else f"{value:.10g}").replace("-", "−")
     text = str(value)

@@ -16,9 +16,10 @@ from matplotlib.typing import ColorType
 from numpy.typing import ArrayLike
 
 from rhosim.estimators.jit import Floats
-from rhosim.scripts.plots.labels import level_of, name_of, setting_of
+from rhosim.scripts.plots.adjustments import asked
+from rhosim.scripts.plots.labels import level_of, name_of, plain, setting_of
 from rhosim.scripts.plots.lookup import Skip, levels, split
-from rhosim.scripts.plots.style import GREY, MARKERS, colours, shades
+from rhosim.scripts.plots.style import GREY, MARKERS, PALE, colours, shades
 from rhosim.scripts.plots.ticks import freeze_ticks
 
 MOST_PANELS = 120
@@ -70,7 +71,9 @@ class Canvas:
 
     def finish(self, title: str, x: str = "", y: str = "") -> Figure:
         """Size the figure around its panels, and add the title, the axis labels and the legend."""
-        figure = self.figure
+        figure, plot = self.figure, asked.get()
+        x, y = plain(plot.x_label) or x, plain(plot.y_label) or y
+        self._set_scales()
         width = self._settle_width()
         entries = self._legend_entries()
         entry_width = 0.6 + 0.07 * max(map(len, entries), default=0)
@@ -81,6 +84,9 @@ class Canvas:
         above_panels = above_legend + 0.21 * math.ceil(len(entries) / entries_across) + 0.36
         rows = len(self.axes)
         height = above_panels + self.margins["bottom"] + rows * self._panel_height + (rows - 1) * self.row_gap
+        if plot.size:
+            self._panel_height = max(0.3, self._panel_height + (plot.size[1] - height) / rows)
+            height = above_panels + self.margins["bottom"] + rows * self._panel_height + (rows - 1) * self.row_gap
         figure.set_size_inches(width, height)
 
         left = self.margins["left"] / width
@@ -106,6 +112,16 @@ class Canvas:
             )
         return figure
 
+    def _set_scales(self) -> None:
+        plot = asked.get()
+        for axes in self.axes.flat:
+            if axes.axison and plot.band:
+                axes.axhspan(*plot.band, color=PALE, zorder=0, linewidth=0)
+            if axes.axison and plot.y_limits:
+                axes.set_ylim(plot.y_limits)
+            if plot.x_limits:
+                axes.set_xlim(plot.x_limits)
+
     def _settle_width(self) -> float:
         """The figure's width, once the gaps have room for their tick labels and the figure for its title."""
         columns = self.axes.shape[1]
@@ -115,6 +131,9 @@ class Canvas:
             self.column_gap = max(self.column_gap, 0.4 + 0.075 * decimals)
         margins = self.margins["left"] + self.margins["right"]
         width = margins + columns * self._panel_width + (columns - 1) * self.column_gap
+        if size := asked.get().size:
+            self._panel_width = max(0.3, self._panel_width + (size[0] - width) / columns)
+            return float(margins + columns * self._panel_width + (columns - 1) * self.column_gap)
         self.margins["right"] += max(0, _NARROWEST - width)
         return float(max(width, _NARROWEST))
 
@@ -215,7 +234,13 @@ def curves(axes: Axes, part: pl.DataFrame, whole: pl.DataFrame, x: str, y: str, 
         mcse = rows[f"{y}_mcse"] if f"{y}_mcse" in rows.columns else None
         marker = {"marker": MARKERS[keys.index(key) % len(MARKERS)]} if len(rows) <= _MOST_MARKERS else {}
         label = f" {setting_of([by], (key,))}"  # the space keeps a label such as _x in the legend
-        curve(axes, positions(rows, whole, x), rows[y], mcse, color=palette[key], label=label, **marker)
+        if _is_a_scale(whole[x]) or not asked.get().plot:
+            curve(axes, positions(rows, whole, x), rows[y], mcse, color=palette[key], label=label, **marker)
+        else:  # a line would suggest an order
+            beside = np.add(positions(rows, whole, x), 0.6 * ((keys.index(key) + 0.5) / len(keys) - 0.5))
+            axes.plot(beside, rows[y], MARKERS[keys.index(key) % len(MARKERS)], color=palette[key], label=label)
+            if mcse is not None:
+                axes.vlines(beside, rows[y] - 2 * mcse, rows[y] + 2 * mcse, color=palette[key], linewidth=1)
     scale_x(axes, whole, x)
 
 

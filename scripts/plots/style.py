@@ -11,6 +11,8 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from rhosim.scripts.plots.fonts import give_every_letter_a_font
+
 # Okabe & Ito's colours, which stay apart under colour blindness, and two more of Tol's.
 BLUE, ORANGE, GREEN, RED, PURPLE, SKY = "#0072B2", "#E69F00", "#009E73", "#D55E00", "#CC79A7", "#56B4E9"
 INK, GREY, PALE = "#222222", "#888888", "#E6E6E6"
@@ -64,6 +66,7 @@ def house_style() -> Iterator[None]:
 
 
 def image_bytes(figure: Figure, kind: str) -> bytes:
+    give_every_letter_a_font(figure)
     buffer = io.BytesIO()
     options = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"pil_kwargs": {"compress_level": 3}}}
     figure.savefig(buffer, format=kind, **options.get(kind, {}))  # type: ignore[arg-type]

@@ -160,5 +160,7 @@ def _longest_factor(results: Results, frame: pl.DataFrame, *taken: str) -> str:
 
 
 def _marks(results: Results, measure: str) -> list[float]:
+    if measure in results.about.measures:
+        return [] if (mark := results.about.measures[measure].ideal) is None else [mark]
     ideal = MEASURES[measure].ideal if measure in MEASURES else None
     return [ideal(results.spec["level"])] if ideal else []

@@ -10,12 +10,12 @@ import yaml
 
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots.lookup import levels
+from rhosim.scripts.report.arranging import overview, shares_of_variance
 from rhosim.scripts.report.tables import (
     as_table,
     chosen_columns,
     failures_with_commands,
     mean_times,
-    overview,
     with_error,
 )
 
@@ -57,6 +57,7 @@ def report_page(results: Results) -> str:
         design=design,
         replicates=results.summary["replicates"].unique().sort().to_list(),
         overview=as_table(overview(results)),
+        shares=as_table(shares_of_variance(results), decimals=2),
         exhibits=exhibits(results, embedded),
         tables=[
             (title, len(frame), as_table(chosen_columns(results, frame)[:MOST_ROWS]))

@@ -13,6 +13,7 @@ from rhosim.engine.datafiles.writing import csv_of
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots import replicate_plots
 from rhosim.scripts.plots import summary_plots as general_plots
+from rhosim.scripts.plots.adjustments import adjusted_to
 from rhosim.scripts.plots.catalogue import Plot, paper_figure
 from rhosim.scripts.plots.lookup import Skip
 from rhosim.scripts.plots.style import house_style, image_bytes
@@ -38,7 +39,7 @@ def render(order: Order) -> Rendered:
     else:
         make = paper_figure(entry)
         caption = " ".join(str(inspect.getdoc(make)).split())
-    with house_style():
+    with house_style(), adjusted_to(entry):
         try:
             made = make(results)
         except Skip as reason:

@@ -4,7 +4,7 @@ import json
 import math
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import polars as pl
@@ -35,25 +35,32 @@ class TextTable(NamedTuple):
     numeric: list[bool]
 
 
-def as_table(frame: pl.DataFrame, digits: int = 5) -> TextTable:
-    """A measure and its MCSE share a column, as in 0.2023 (0.0001)."""
+def as_table(
+    frame: pl.DataFrame, digits: int = 5, decimals: int | None = None, but_for: Collection[str] = ()
+) -> TextTable:
+    """A measure and its MCSE share a column, as in 0.2023 (0.0001). `decimals` is for all columns `but_for` some."""
     header = [name for name in frame.columns if name.removesuffix("_mcse") not in set(frame.columns) - {name}]
     rows = [
-        [with_error(row[name], row.get(f"{name}_mcse"), digits) for name in header]
+        [
+            with_error(row[name], row.get(f"{name}_mcse"), digits, None if name in but_for else decimals)
+            for name in header
+        ]
         for row in frame.iter_rows(named=True)
     ]
     for position, name in enumerate(header):  # so that 0.73 lines up under 0.437
         texts = [row[position] for row in rows]
         if frame[name].dtype.is_float() and all(_PLAIN_DECIMAL.fullmatch(text) for text in texts):
-            decimals = max((len(text.partition(".")[2]) for text in texts), default=0)
+            longest = max((len(text.partition(".")[2]) for text in texts), default=0)
             for row, text in zip(rows, texts, strict=True):
-                row[position] = text and f"{float(text):.{decimals}f}"
+                row[position] = text and f"{float(text):.{longest}f}"
     return TextTable(header, rows, [frame[name].dtype.is_numeric() for name in header])
 
 
-def with_error(value: object, mcse: float | None = None, digits: int = 5) -> str:
+def with_error(value: object, mcse: float | None = None, digits: int = 5, decimals: int | None = None) -> str:
     if not isinstance(value, float):
         return "" if value is None else " ".join(str(value).split())
+    if decimals is not None:
+        return f"{value:z.{decimals}f}" + ("" if mcse is None else f" ({mcse:.{decimals}f})")
     if not mcse or not math.isfinite(mcse):
         return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:.{digits}g}"
     decimals = max(0, 1 - math.floor(math.log10(mcse)))
@@ -70,6 +77,7 @@ def chosen_columns(results: Results, frame: pl.DataFrame, measures: Sequence[str
     if not measures:
         measures = [name for name in _USUAL_MEASURES if name in frame.columns and frame[name].is_not_null().any()]
         measures = [name for name in measures if name != "mean" or "bias" not in measures or frame["bias"].has_nulls()]
+        measures += [name for name in results.about.measures if name in frame.columns]
         measures += [name for name in ("failed", "boundary") if name in frame.columns and frame[name].sum()]
     wanted = (column for name in measures for column in (name, f"{name}_mcse", *_thinned_count(results, frame, name)))
     return frame.select(*dict.fromkeys([*keys, *(column for column in wanted if column in frame.columns)]))
@@ -77,31 +85,13 @@ def chosen_columns(results: Results, frame: pl.DataFrame, measures: Sequence[str
 
 def _thinned_count(results: Results, frame: pl.DataFrame, measure: str) -> list[str]:
     """A measure's denominator, where it rests on fewer replicates than succeeded."""
-    count = MEASURES[measure].out_of.name if measure in MEASURES else None
-    if count not in frame.columns or len(frame) != len(results.summary):
+    count = MEASURES[measure].out_of.name if measure in MEASURES else f"{measure}_count"
+    if count not in frame.columns:
         return []
-    successes = results.summary["replicates"] - results.summary["failed"]
+    successes = frame["replicates"] - frame["failed"] if "failed" in frame.columns else frame["replicates"]
+    if "failed" not in frame.columns and count == "replicates" and len(frame) == len(results.summary):
+        successes = results.summary["replicates"] - results.summary["failed"]
     return [count] if ((frame[count] < successes) & frame[measure].is_not_null()).any() else []
-
-
-def overview(results: Results) -> pl.DataFrame:
-    """Each estimator's measures, averaged over the cells."""
-    frame = results.summary.group_by("estimator", "estimand", maintain_order=True).agg(
-        pl.col("mean").filter(pl.col("bias").is_null()).mean(),
-        pl.col("bias").abs().mean().alias("|bias|"),
-        pl.col("rmse", "coverage", "rejection").mean(),
-        pl.col("failed", "boundary").sum(),
-    )
-    losses = (
-        results.failures.filter(status="lost").group_by("estimator", "estimand").agg(losses=pl.col("replicates").sum())
-    )
-    frame = frame.join(losses, on=["estimator", "estimand"], how="left", maintain_order="left")
-    empty = [
-        name for name in frame.columns if frame[name].is_null().all() or (name == "boundary" and not frame[name].sum())
-    ]
-    if frame["estimand"].n_unique() == 1:
-        empty.append("estimand")
-    return frame.drop(empty)
 
 
 def mean_times(results: Results) -> str:
