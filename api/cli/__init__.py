@@ -11,6 +11,7 @@ from typing import Annotated
 import typer
 
 from rhosim.cli.estimate_commands import app as estimate_commands
+from rhosim.cli.estimate_studies import app as study_estimates
 from rhosim.cli.plan_commands import app as plan_commands
 from rhosim.cli.study_commands import app as study_commands
 from rhosim.engine.errors import InputError, RunError, Terminated
@@ -24,6 +25,7 @@ app = typer.Typer(
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 app.add_typer(study_commands)
+estimate_commands.add_typer(study_estimates)
 app.add_typer(estimate_commands, name="estimate")
 app.add_typer(plan_commands, name="plan")
 

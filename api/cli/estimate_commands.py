@@ -1,8 +1,7 @@
 """`rhosim estimate`."""
 
-from collections.abc import Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -26,33 +25,11 @@ from rhosim.cli.estimate_options import (
     option,
     with_options_of,
 )
+from rhosim.cli.estimate_output import report
 from rhosim.engine.errors import InputError
-
-if TYPE_CHECKING:
-    from rhosim.analysis.findings import Findings
 
 app = typer.Typer(help="Apply the estimators to your own data.", no_args_is_help=True)
 Many = list[str] | None
-
-
-def _report(
-    findings: "Findings", sources: Sequence[Path], as_json: bool, plot: Path | None, **outputs: Path | None
-) -> None:
-    from rhosim import estimate
-    from rhosim.cli.terminal import describe_findings
-    from rhosim.engine.datafiles.writing import csv_of
-    from rhosim.engine.files import write_for_user
-
-    for path in filter(None, (plot, *outputs.values())):
-        if path.exists() and any(map(path.samefile, sources)):
-            raise InputError(f"{path} is the data file; choose another name")
-    if plot:
-        estimate.plot(findings, plot)
-    for name, target in outputs.items():
-        if target:
-            table = findings.table("nearest" if name == "matrix" and "nearest" in findings.tables else name)
-            write_for_user(target, csv_of(table))
-    describe_findings(findings, as_json)
 
 
 def _variables(x: str | None, y: str | None, columns: str | None, matrix: Path | None) -> list[str]:
@@ -71,7 +48,7 @@ def missing(
     from rhosim.analysis.estimates.missing import missing
 
     findings = missing(files, x=x, y=y, log=log, log_columns=names(log_columns), level=level, **reading)
-    _report(findings, files, as_json, plot)
+    report(findings, files, as_json, plot)
 
 
 @app.command()
@@ -117,7 +94,7 @@ def censored(
         level=level,
         **reading,
     )
-    _report(findings, files, as_json, plot, matrix=matrix)
+    report(findings, files, as_json, plot, matrix=matrix)
 
 
 @app.command()
@@ -132,7 +109,7 @@ def ordinal(
 
     orders = by_column("order", order, _variables(x, y, columns, matrix), names)
     findings = ordinal(files, x=x, y=y, columns=names(columns), order=orders, level=level, **reading)
-    _report(findings, files, as_json, plot, matrix=matrix)
+    report(findings, files, as_json, plot, matrix=matrix)
 
 
 @app.command()
@@ -161,39 +138,4 @@ def trials(
         condition=condition, contrast=names(contrast), log=log, log_columns=names(log_columns),
         residuals=residuals, prior_sd=prior_sd, level=level, **reading,
     )  # fmt: skip
-    _report(findings, files, as_json, plot, scores=scores)
-
-
-@app.command()
-def validity(
-    r: Annotated[float, option("R", "The observed correlation.", "--r")],
-    n: Annotated[int, option("N", "The number of people.", "--n")],
-    ryy: Annotated[float, option("R", "The criterion's reliability in the study.")] = 1.0,
-    rxx: Annotated[float, option("R", "The predictor's, if it is to be corrected for too.")] = 1.0,
-    sd_ratio: Annotated[float, option("U", "The predictor's SD in the study over that in applicants.")] = 1.0,
-    prior_mean: Annotated[float | None, option("M", "The mean true validity in earlier studies.")] = None,
-    prior_sd: Annotated[float | None, option("S", "The SD of their true validities.")] = None,
-    prior: Annotated[Path | None, option("FILE", "The JSON of `estimate meta`, as the prior.")] = None,
-    level: Level = 0.95, as_json: Json = False, plot: Plot = None,
-) -> None:  # fmt: skip
-    """A local validity, corrected for range restriction and unreliability, and combined with a prior."""
-    from rhosim.analysis.estimates.validity import validity
-
-    findings = validity(r, n, ryy, sd_ratio, prior_mean, prior_sd, rxx=rxx, prior=prior, level=level)
-    _report(findings, [prior] if prior else [], as_json, plot)
-
-
-@app.command()
-@with_options_of(any_file)
-def meta(
-    files: Files,
-    r: Annotated[str, option("COL", "The studies' correlations.", "--r")] = "r",
-    n: Annotated[str, option("COL", "Their sample sizes.", "--n")] = "n",
-    label: Annotated[str | None, option("COL", "Their names. [default: study, if it is there]")] = None,
-    studies: Annotated[Path | None, option("FILE", "Write each study's empirical Bayes estimate as CSV.")] = None,
-    level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
-) -> None:  # fmt: skip
-    """A random-effects meta-analysis of correlations."""
-    from rhosim.analysis.estimates.meta import meta
-
-    _report(meta(files, r=r, n=n, label=label, level=level, **reading), files, as_json, plot, studies=studies)
+    report(findings, files, as_json, plot, scores=scores)
