@@ -1,10 +1,10 @@
-"""Several estimands from one fit, by statsmodels."""
+"""Several estimands from one fit."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from statsmodels.regression.linear_model import OLS
+from scipy import special
 
 import rhosim
 
@@ -21,6 +21,9 @@ def linear(rng: np.random.Generator, n: int, overlap: float) -> dict[str, Any]:
 
 @rhosim.estimator
 def least_squares(predictors: NDArray[np.float64], y: NDArray[np.float64], level: float) -> dict[str, rhosim.Estimate]:
-    fit = OLS(y, predictors).fit()
-    columns = fit.params, fit.bse, *fit.conf_int(1 - level).T, fit.pvalues
+    inverse, df = np.linalg.inv(predictors.T @ predictors), len(y) - predictors.shape[1]
+    slopes = inverse @ predictors.T @ y
+    se = np.sqrt(inverse.diagonal() * np.sum((y - predictors @ slopes) ** 2) / df)
+    reach = special.stdtrit(df, (1 + level) / 2) * se
+    columns = slopes, se, slopes - reach, slopes + reach, 2 * special.stdtr(df, -abs(slopes / se))
     return {name: rhosim.Estimate(*row) for name, *row in zip(COEFFICIENTS, *columns, strict=True)}

@@ -1,15 +1,16 @@
 """Barchard & Russell's tables, their 13 outcome measures and their ANOVAs."""
 
-from typing import Any
+import math
 
 import numpy as np
 import polars as pl
 
 from rhosim.engine.output.results import Results
+from rhosim.estimators.jit import Floats
 from rhosim.scripts.papers.barchard.grid import CELL, interval_methods, with_pattern
 from rhosim.scripts.plots.lookup import Skip, kept, label_of, rows_of
 
-_FACTORS = "C(rho, Sum) * C(n, Sum) * C(censoring, Sum)"
+_TERMS = [(), (0,), (1,), (2,), (0, 1), (0, 2), (1, 2), (0, 1, 2)]  # as places in CELL
 
 
 def barchard_table1(results: Results) -> pl.DataFrame:
@@ -82,28 +83,35 @@ def _outcomes(results: Results, labels: list[str], *within: pl.Expr) -> pl.DataF
     return joined.drop(set(results.columns) - set(CELL))
 
 
+def _squares(scores: Floats, term: tuple[int, ...]) -> float:
+    """In a balanced design, an effect is what is left after centring over its factors and averaging over the rest."""
+    effect = scores
+    for axis in range(scores.ndim - 1):
+        mean = effect.mean(axis, keepdims=True)
+        effect = effect - mean if axis in term else mean
+    return float((effect**2).sum() * scores.size / effect.size)
+
+
 def _anova(halves: pl.DataFrame, outcome: str, methods: list[str]) -> pl.DataFrame:
     """A between-within ANOVA. Between: the methods' mean. Within: their orthonormal contrasts, pooled."""
     from scipy import linalg, stats
-    from statsmodels.formula.api import ols
-    from statsmodels.stats.anova import anova_lm
 
-    wide = halves.pivot("estimator", index=[*CELL, "half"], values=outcome, aggregate_function="mean")
+    wide = halves.pivot("estimator", index=[*CELL, "half"], values=outcome, aggregate_function="mean").sort(
+        *CELL, "half"
+    )
     sizes = [wide[factor].n_unique() for factor in CELL]
     if min(sizes) < 2 or len(wide) != 2 * np.prod(sizes) or np.isnan(values := wide[methods].to_numpy()).any():
         raise Skip(f"it needs a full grid of at least two levels a factor, with {outcome} in both halves of each cell")
-    factors = wide.select(CELL).to_pandas()
+    grid = values.reshape(*sizes, 2, len(methods))
     rows = []
     for within, weights in ((False, np.ones((1, len(methods)))), (True, linalg.helmert(len(methods)))):
-        tables = [anova_lm(ols(f"y ~ {_FACTORS}", factors.assign(y=values @ row)).fit(), typ=3) for row in weights]
-        if not tables:
+        if not len(weights):
             continue
-        pooled: Any = sum(table[["sum_sq", "df"]] for table in tables)
-        error, error_df = pooled.loc["Residual"]
-        for term, (squares, df) in pooled.drop(["Residual"] if within else ["Residual", "Intercept"]).iterrows():
-            names = [factor for factor in CELL if f"({factor}," in term]
-            if within:
-                names.insert(0, "method")
+        scores = grid @ weights.T
+        error, error_df = ((scores - scores.mean(-2, keepdims=True)) ** 2).sum(), scores.size // 2
+        for term in _TERMS if within else _TERMS[1:]:
+            names = ["method"] * within + [CELL[axis] for axis in term]
+            squares, df = _squares(scores, term), len(weights) * math.prod(sizes[axis] - 1 for axis in term)
             ratio = squares / df / (error / error_df) if error else np.nan
             p_value = stats.f.sf(ratio, df, error_df)
             eta = squares / (squares + error) if error else np.nan
