@@ -6,7 +6,7 @@ import sys
 
 import joblib
 
-SUITES = ("anderson", "censored", "trials", "papers", "scale", "plugins", "estimate", "doors", "release")
+SUITES = ("anderson", "censored", "trials", "papers", "scale", "plugins", "studies", "estimate", "others", "release")
 
 
 def main():

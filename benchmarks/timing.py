@@ -95,13 +95,17 @@ def run_command(spec, *arguments, **options):
         return command("run", spec, "--out", out, *arguments, **options)
 
 
-def r_seconds(script, *arguments):
+def r_numbers(script, *arguments):
     """What an R script prints, or None where R or its packages are not installed."""
     if not shutil.which("Rscript"):
         return None
     words = ["Rscript", Path(__file__).with_name(script), *map(str, arguments)]
     finished = subprocess.run(words, capture_output=True, text=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
-    return None if finished.returncode else float(finished.stdout)
+    return None if finished.returncode else [float(word) for word in finished.stdout.split()]
+
+
+def r_seconds(script, *arguments):
+    return (r_numbers(script, *arguments) or [None])[0]
 
 
 def uncompiled(suite, call):

@@ -35,10 +35,10 @@ def test_missing_matches_lavaan_through_every_door(rows, expected):
     )
     assert found[3]["estimate"] == pytest.approx(expected["pearson"], abs=1e-8)
     frame = pl.read_csv(path)
-    doors = [(frame,), (pd.read_csv(path).convert_dtypes(), "x", "y"), (frame["x"].to_list(), frame["y"].to_list())]
-    doors += [(frame["y"].to_numpy()[::-1] * 1e6 + 5, frame["x"].reverse() / 1e9)]
-    for door in doors:
-        assert estimate.missing(*door).estimates["estimate"].to_list() == pytest.approx(
+    ways = [(frame,), (pd.read_csv(path).convert_dtypes(), "x", "y"), (frame["x"].to_list(), frame["y"].to_list())]
+    ways += [(frame["y"].to_numpy()[::-1] * 1e6 + 5, frame["x"].reverse() / 1e9)]
+    for way in ways:
+        assert estimate.missing(*way).estimates["estimate"].to_list() == pytest.approx(
             [row["estimate"] for row in found], abs=1e-8
         )
 
