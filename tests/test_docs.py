@@ -7,18 +7,22 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, needs_r
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(\w+)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 WITH_EXAMPLES = [page for page in PAGES if re.search("```(sh|python)\n", page.read_text(encoding="utf-8"))]
 
 
-@pytest.mark.parametrize("page", WITH_EXAMPLES, ids=lambda page: page.name)
+def with_its_needs(page):
+    return pytest.param(page, marks=[needs_r] if "```r\n# " in page.read_text(encoding="utf-8") else [])
+
+
+@pytest.mark.parametrize("page", list(map(with_its_needs, WITH_EXAMPLES)), ids=lambda page: page.name)
 def test_the_examples_run(page, command):
     names = {"__name__": "__main__"}
     for language, text in BLOCK.findall(page.read_text(encoding="utf-8")):
-        if file := re.match(r"# (\w+\.(?:py|yaml|csv))\n", text):
+        if file := re.match(r"# (\w+\.(?:py|R|yaml|csv))\n", text):
             Path(file[1]).write_text(text[file.end() :], encoding="utf-8")
         elif language == "python":
             exec(text, names)
