@@ -8,7 +8,8 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.estimates.pairwise import FEW_ROWS
-from rhosim.analysis.findings import Findings, check_level, row_of, status_notes, with_wald_test
+from rhosim.analysis.findings import Findings, Row, check_level, row_of, status_notes, with_wald_test
+from rhosim.analysis.given.covariates import Covariates, Design, Named, refuse_determined, refuse_too_few
 from rhosim.analysis.given.groups import analysed
 from rhosim.analysis.given.measured import logarithms, measurements, shown_name, ties_hint
 from rhosim.analysis.given.options import logged_names
@@ -18,8 +19,10 @@ from rhosim.engine.errors import InputError
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.censored.data import ROUNDING
 from rhosim.estimators.interpreter import small_job
+from rhosim.estimators.jit import Floats
 from rhosim.experiments.methods.missing import anderson, full_information, tempered
 from rhosim.experiments.methods.pairs import pairs_pearson
+from rhosim.experiments.methods.partial import partial_full_information, partial_pearson
 from rhosim.experiments.registry import REGISTRY
 
 
@@ -27,15 +30,23 @@ def missing(
     *data: Any,
     x: Any = None,
     y: Any = None,
+    control: Named = None,
+    auxiliary: Named = None,
+    categorical: Sequence[str] | None = None,
     log: bool = False,
     log_columns: Sequence[str] | None = None,
     level: float = 0.95,
     **reading: Unpack[LongReading],
 ) -> Findings:
-    """Give two arrays, or a frame or files and the names of `x` and `y`. NaN, None and empty cells are missing."""
+    """Give two arrays, or a frame or files and the names of `x` and `y`. NaN, None and empty cells are missing.
+
+    `control` gives the partial correlation, and `auxiliary` columns only inform the gaps. Each is a list of names, or
+    arrays by name, and may have gaps. Words are categories, and so are the numbers of those named in `categorical`.
+    """
     check_level(level)
     variables = Variables(data, x, y, None, reading)
     logged = logged_names(log, log_columns, variables.names)
+    covariates = Covariates(variables, control, auxiliary, categorical)
     variables.open()
     hints: list[str] = []
 
@@ -45,13 +56,15 @@ def missing(
         return as_bounds(logarithms(table, name, values) if name in logged else values)
 
     found = {shown_name(name, logged): variables.bounds(name, read) for name in variables.names}
-    fit = functools.partial(_fit, level=level)
-    findings = analysed(variables.samples, variables.given.by, found, fit, "ml", read_from=variables.table)
+    fit = functools.partial(_fit, level=level, covariates=covariates)
+    columns = {**found, **covariates.columns()}
+    findings = analysed(variables.samples, variables.given.by, columns, fit, "ml", read_from=variables.table)
     findings.notes[:0] = hints
     return findings
 
 
-def _fit(table: Table, found: Mapping[str, Bounds], level: float) -> Findings:
+def _fit(table: Table, given: Mapping[str, Any], level: float, covariates: Covariates) -> Findings:
+    found: dict[str, Bounds] = {name: bounds for name, bounds in given.items() if name not in covariates.names}
     names, columns = list(found), [np.where(low == high, low, np.nan) for low, high in found.values()]
     notes = []
     seen = [np.isfinite(values) for values in columns]
@@ -63,7 +76,8 @@ def _fit(table: Table, found: Mapping[str, Bounds], level: float) -> Findings:
     read = "; ".join([*facts, f"{np.sum(~seen[0] & ~seen[1]):,} with neither"])
     tables = {"points": lambda: pl.DataFrame([*map(pl.Series, names, columns)])}
     if not both.any():
-        rows = [row_of(name, Estimate()) for name in ("ml", "anderson", "tempered", "pearson")]
+        estimators = ("ml", "pearson") if covariates.names else ("ml", "anderson", "tempered", "pearson")
+        rows = [row_of(name, Estimate()) for name in estimators]
         return Findings(
             rows,
             read,
@@ -80,6 +94,10 @@ def _fit(table: Table, found: Mapping[str, Bounds], level: float) -> Findings:
     known: dict[str, object] = {}
     for role, (low, high) in zip("xy", found.values(), strict=True):
         known |= {f"{role}_low": low, f"{role}_high": high}
+    if covariates.names:
+        design = covariates.design(table, given, np.ones(len(table), bool))
+        rows = _with_covariates(table, dict(zip(names, columns, strict=True)), known, design, level)
+        return Findings(rows, f"{read}; {design.read}", design.notes + status_notes(rows), tables)
     fuller = 1 if alone[1] > alone[0] else 0
     known |= {
         "x": columns[fuller][both],
@@ -97,3 +115,19 @@ def _fit(table: Table, found: Mapping[str, Bounds], level: float) -> Findings:
             f"so they leave out the {alone[1 - fuller]:,} rows with only {names[1 - fuller]}."
         )
     return Findings(rows, read, notes + status_notes(rows), tables)
+
+
+def _with_covariates(
+    table: Table, columns: Mapping[str, Floats], bounds: Mapping[str, object], design: Design, level: float
+) -> list[Row]:
+    covariates = np.column_stack((design.controls, design.auxiliaries))
+    complete = np.isfinite(np.column_stack((covariates, *columns.values()))).all(axis=1)
+    refuse_too_few(table, int(complete.sum()), covariates.shape[1])
+    for name, values in columns.items():
+        refuse_determined(table, name, values[complete], covariates[complete])
+    data_set = REGISTRY.data_set({**bounds, "controls": design.controls, "auxiliaries": design.auxiliaries}, level)
+    with small_job("missing", len(table) <= FEW_ROWS):
+        return [
+            row_of("ml", data_set.apply(partial_full_information)),
+            row_of("pearson", data_set.apply(partial_pearson)),
+        ]

@@ -57,7 +57,7 @@ class Variables:
         for role, given in roles:
             called = given if isinstance(given, str) else role
             self.names.append(called if called in not_columns else take(role, given))
-        self._columns = [one for one in self.names if one not in not_columns]
+        self.own_columns = [] if self.is_long else [one for one in self.names if one not in not_columns]
         if repeated := [one for one in self.names if self.names.count(one) > 1]:
             raise InputError(f"the column '{repeated[0]}' is given twice")
         if self.is_long:
@@ -72,7 +72,7 @@ class Variables:
             self._open_long(self.given.table(self.names))
             return
         self.samples = self.table = self.given.table()
-        refuse_one_column_twice(self.table, self._columns)
+        refuse_one_column_twice(self.table, self.own_columns)
 
     def bounds(self, name: str, read: Callable[[Table, str], Bounds]) -> Bounds:
         """For each sample, from `read`, which is given a table that has the variable as a column."""
@@ -82,6 +82,16 @@ class Variables:
         low, high = np.full(len(self.samples), -np.inf), np.full(len(self.samples), np.inf)
         low[sample], high[sample] = read(own, name)
         return low, high
+
+    def of_samples(self, name: str, values: Floats) -> Floats:
+        """From a column that has a value for each row of the table. Any row of a sample may give it."""
+        if not self.is_long:
+            return values
+        known, found = np.isfinite(values), np.full(len(self.samples), np.nan)
+        found[self._sample[known]] = values[known]
+        problem = "differs from another row of its sample; a covariate has one value for each"
+        self.table.refuse(known & (values != found[self._sample]), name, None, problem)
+        return found
 
     def _open_long(self, table: Table) -> None:
         kinds, kind = distinct(table.labels(self._name))
@@ -101,7 +111,7 @@ class Variables:
         )
         keys = [identifiers(self.table, name) for name in self._ids] + list(map(self.table.labels, self.given.by))
         first_rows, sample = np.unique(first_row_like_each(keys), return_inverse=True)
-        self.samples = self.table.take(first_rows)
+        self.samples, self._sample = self.table.take(first_rows), sample
         for place, name in enumerate(self.names):
             rows = np.flatnonzero(variable == place)
             own = self.table.take(rows)

@@ -6,7 +6,10 @@ from typing import Annotated, Any, Literal
 import typer
 
 from rhosim.cli.estimate_options import (
+    Auxiliary,
+    Categorical,
     Columns,
+    Control,
     Files,
     Json,
     Level,
@@ -16,6 +19,7 @@ from rhosim.cli.estimate_options import (
     Plot,
     X,
     Y,
+    all_names,
     any_file,
     by_column,
     long_file,
@@ -41,13 +45,18 @@ def _variables(x: str | None, y: str | None, columns: str | None, matrix: Path |
 @app.command()
 @with_options_of(long_file, any_file)
 def missing(
-    files: Files, x: X = None, y: Y = None, log: Log = False, log_columns: LogColumns = None,
+    files: Files, x: X = None, y: Y = None,
+    control: Control = None, auxiliary: Auxiliary = None, categorical: Categorical = None,
+    log: Log = False, log_columns: LogColumns = None,
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A correlation where some people lack a measure."""
     from rhosim.analysis.estimates.missing import missing
 
-    findings = missing(files, x=x, y=y, log=log, log_columns=names(log_columns), level=level, **reading)
+    findings = missing(
+        files, x=x, y=y, control=all_names(control), auxiliary=all_names(auxiliary),
+        categorical=all_names(categorical), log=log, log_columns=names(log_columns), level=level, **reading,
+    )  # fmt: skip
     report(findings, files, as_json, plot)
 
 

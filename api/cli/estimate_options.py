@@ -27,6 +27,9 @@ Columns = Annotated[str | None, option("A,B,C", "Several columns, for a matrix."
 Matrix = Annotated[Path | None, option("FILE", "Write the matrix as CSV, made valid if it is not.")]
 Log = Annotated[bool, typer.Option("--log", help="Take the logarithms of all variables.")]
 LogColumns = Annotated[str | None, option("A,B", "Take the logarithms of these.")]
+Control = Annotated[list[str] | None, option("A,B", "Give the partial correlation, controlling for these columns.")]
+Auxiliary = Annotated[list[str] | None, option("A,B", "Columns that inform the gaps, and are not controlled for.")]
+Categorical = Annotated[list[str] | None, option("A,B", "Covariates whose numbers stand for categories.")]
 Level = Annotated[float, typer.Option(help="The level of the intervals.")]
 Json = Annotated[bool, typer.Option("--json", help="Print one JSON list.")]
 Plot = Annotated[Path | None, option("FILE", "Draw the estimates, as PNG, PDF or SVG.")]
@@ -86,6 +89,11 @@ def with_options_of(*groups: Callable[..., dict[str, Any]]) -> Callable[[Command
 
 def names(text: str | None) -> list[str] | None:
     return None if text is None else [name.strip() for name in next(csv.reader([text], skipinitialspace=True))]
+
+
+def all_names(texts: Sequence[str] | None) -> list[str] | None:
+    """Of a list that may be given in several parts."""
+    return [name for text in texts for name in names(text) or [text]] if texts else None
 
 
 def by_column(
