@@ -70,6 +70,9 @@ def run(
     if submission and shard:
         submission.mark_done(shard)
     describe_run(finished)
+    if (results := finished.results) is not None:
+        for name in (name for name in results.about.measures if results.summary[name].is_null().all()):
+            say(f"The measure {name} is empty: no estimator gave what it needs, such as a p-value.", aside=True)
 
 
 @app.command()
@@ -103,8 +106,9 @@ def solve(
 
 @app.command("list")
 def list_() -> None:
-    """List the bundled studies, the models and their estimators."""
+    """List the bundled studies, the models, their estimators, and the measures."""
     from rhosim.cli.terminal import say
+    from rhosim.engine.measures.asked.definitions import BUILT_IN
     from rhosim.engine.steps.definitions import first_line
     from rhosim.engine.steps.supply import Supply
     from rhosim.experiments.catalogue import full_registry
@@ -122,6 +126,9 @@ def list_() -> None:
         for step in (step for step in registry.estimators.values() if not supply.lacking(step)):
             options = ", ".join(f"{n}={a.default}" for n, a in step.arguments.items() if a.default is not a.empty)
             say(f"  {step.name:22} {first_line(step.function)}" + (f" [{options}]" if options else ""))
+    say("\nMeasures that a spec may ask for, beyond the summary's own")
+    for name, measure in BUILT_IN.items():
+        say(f"  {name:22} {first_line(measure)}")
 
 
 @app.command()
@@ -195,6 +202,8 @@ def show(
         raise InputError(f"{folder} has no contrasts, because its spec has no `baseline`")
     if replicates and (where or across or digits is not None or percent):
         raise InputError("--replicates writes them all, as they are")
+    if failures and across:
+        raise InputError("--failures has a row for each reason, so it cannot go --across; try --columns failed")
     if replicates:
         for index, batch in enumerate(results.scan_replicates().collect_batches()):
             sys.stdout.buffer.write(csv_of(batch, header=index == 0))
@@ -202,7 +211,7 @@ def show(
     frame = results.contrasts if contrasts else results.summary
     if failures or times:
         frame = tables.failures_with_commands(results) if failures else results.times
-    frame = Condition(where).filtered(frame) if where else frame
+    frame = arranging.meeting(results, frame, Condition(where).filtered) if where else frame
     if times:
         frame = frame.select(*results.factors, "estimator", "seconds")
     elif not failures and (columns or across or format != "csv"):

@@ -21,7 +21,7 @@ def with_rows_labelled(checker: Checker, design: Parameters, parameters: Collect
         place = ("design", name)
         if name not in parameters and isinstance(given, str) and given.lower().endswith(_FILES):
             try:
-                given = checker.document.data["design"][name] = _rows_in(checker.locate(given, place))
+                given = checker.document.data["design"][name] = _rows_in(checker.locate(given, place), name)
             except InputError as error:
                 checker.refuse(place, str(error))
                 checker.document.refuse_if_wrong()
@@ -47,8 +47,8 @@ def _text(value: object) -> str:
     return value if isinstance(value, str) else canonical(value)
 
 
-def _rows_in(path: Path) -> list[Parameters]:
-    """An empty cell leaves its parameter at its default."""
+def _rows_in(path: Path, factor: str) -> list[Parameters]:
+    """An empty cell leaves its parameter at its default. The factor's own column has labels, which stay text."""
     from rhosim.engine.datafiles.format import Format
     from rhosim.engine.datafiles.reading import Wanted, read_table
 
@@ -58,7 +58,9 @@ def _rows_in(path: Path) -> list[Parameters]:
     for name in names:
         values, _ = table.numbers_and_words(name)
         for row, value, text in zip(rows, values.tolist(), table.labels(name), strict=True):
-            if value == value:
+            if name == factor and text is not None:
+                row[name] = text
+            elif value == value:
                 row[name] = int(value) if abs(value) < LARGEST_WHOLE and value.is_integer() else value
             elif text is not None and text != "NA":
                 row[name] = (

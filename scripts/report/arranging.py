@@ -1,13 +1,25 @@
 """A summary as a paper's table, and summaries over its cells."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 
 import polars as pl
 
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.measures.table import MEASURES
 from rhosim.engine.output.results import Results
+from rhosim.engine.spec.binding import entries_of
 from rhosim.engine.spec.design import column_name
+
+_SERIES = ("estimator", "estimand")
+
+
+def meeting(results: Results, frame: pl.DataFrame, filtered: Callable[[pl.DataFrame], pl.DataFrame]) -> pl.DataFrame:
+    """The rows that a condition keeps. In it, as in a figure's `where`, a parameter called `sd` hides that measure."""
+    parameters = {
+        name: column for column in results.columns if column_name(name := column.removeprefix("design_")) == column
+    }
+    known = {name: column for name, column in parameters.items() if column in frame.columns and name not in _SERIES}
+    return frame[filtered(frame.with_columns(**known).with_row_index("_row"))["_row"]]
 
 
 def in_percent(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
@@ -19,7 +31,7 @@ def in_percent(results: Results, frame: pl.DataFrame) -> pl.DataFrame:
 
 def across(results: Results, frame: pl.DataFrame, factor: str) -> pl.DataFrame:
     """With a column for each of a factor's levels, and each measure."""
-    keys = [name for name in frame.columns if name in (*results.columns, "estimator", "estimand")]
+    keys = [name for name in frame.columns if name in (*results.columns, *_SERIES)]
     if (factor := factor if factor in keys else column_name(factor)) not in keys:
         raise InputError(f"--across: '{factor}' does not vary here; {nearest(factor, keys)}")
     keys.remove(factor)
@@ -29,17 +41,30 @@ def across(results: Results, frame: pl.DataFrame, factor: str) -> pl.DataFrame:
     table = rows.unique("_row", maintain_order=True).select("_row", *keys)
     for measure in measures:
         for (level,), own in rows.partition_by(factor, as_dict=True).items():
-            title = str(level) if isinstance(level, str) else f"{factor}={level}"
+            title = str(level) if isinstance(level, str) else f"{factor}={_level_text(level)}"
             title = f"{measure} {title}" if len(measures) > 1 or title in table.columns else title
             names = {f"{measure}{end}": f"{title}{end}" for end in ("", "_mcse") if f"{measure}{end}" in values}
             table = table.join(own.select("_row", *names).rename(names), on="_row", how="left", maintain_order="left")
     return table.drop("_row")
 
 
-def _by_hypothesis(results: Results) -> dict[str, pl.Expr]:
-    """The rejection rate, which is a size or a power. Where the truth is unknown, so is which."""
+def _level_text(level: object) -> str:
+    return str(level).removesuffix(".0")
+
+
+def _by_hypothesis(results: Results, rate: str = "rejection") -> dict[str, pl.Expr]:
+    """A rejection rate, which is a size or a power. Where the truth is unknown, so is which."""
     is_null = pl.col("truth") == results.spec["null_value"]
-    return {"size": pl.when(is_null).then("rejection"), "power": pl.when(~is_null).then("rejection")}
+    size, power = ("size", "power") if rate == "rejection" else (f"{rate} (size)", f"{rate} (power)")
+    return {size: pl.when(is_null).then(rate), power: pl.when(~is_null).then(rate)}
+
+
+def _rejection_rates(results: Results) -> Iterator[str]:
+    yield "rejection"
+    for label, given, _ in entries_of("measures", results.spec.get("measures")):
+        use = given.get("use", label) if isinstance(given, dict) else given or label
+        if use in ("rejection", "selection") and label in results.about.measures:
+            yield str(label)
 
 
 def overview(results: Results) -> pl.DataFrame:
@@ -64,9 +89,12 @@ def overview(results: Results) -> pl.DataFrame:
 def shares_of_variance(results: Results) -> pl.DataFrame:
     """Of each measure over the summary's rows, the share of variance that lies between each factor's levels (η²)."""
     summary = results.summary
-    factors = [name for name in (*results.factors, "estimator", "estimand") if summary[name].n_unique() > 1]
+    factors = [name for name in (*results.factors, *_SERIES) if summary[name].n_unique() > 1]
     measures = {name: pl.col(name) for name in ("bias", "rmse", "coverage", *results.about.measures)}
-    columns = dict(_shares(summary, factors, measures | _by_hypothesis(results))) if len(factors) > 1 else {}
+    for rate in _rejection_rates(results):
+        measures.pop(rate, None)
+        measures |= _by_hypothesis(results, rate)
+    columns = dict(_shares(summary, factors, measures)) if len(factors) > 1 else {}
     if not columns:
         return pl.DataFrame()
     table = pl.DataFrame({"factor": factors} | columns)

@@ -56,7 +56,7 @@ def familywise_error(selected: Flags, is_null: Floats, alpha: Share | None = Non
 
 
 def false_discovery(selected: Flags, is_null: Floats, alpha: Share | None = None) -> WithError:
-    """The mean share of such estimands among those selected, which is 0 where none is."""
+    """The mean share of the selected estimands whose truth is `null_value`, which is 0 where none is selected."""
     return _mean(_false_selections(selected, is_null) / np.maximum(selected.sum(axis=1), 1))
 
 

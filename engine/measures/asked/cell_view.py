@@ -1,6 +1,7 @@
 """One cell's kept replicates, as measures see them."""
 
 import functools
+import math
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -64,13 +65,17 @@ class CellView:
             return np.nan, np.nan, 0
         fixed = {name: value for name, value in (self._settings | measure.options).items() if name in measure.arguments}
         if is_across:
-            known = self._selections(series, measure.options.get("alpha"))
+            if not self._can_test_at(series, alpha := measure.options.get("alpha")):
+                return np.nan, np.nan, 0
+            known = self._selections(series, alpha)
             fixed |= {"own": list(self._estimands[series]).index(estimand)} if "own" in measure.arguments else {}
         else:
             known = self._columns(series, estimand)
         arrays = {name: values[counted] for name, values in known.items() if name in measure.arguments}
         if measure.is_ours:
             value, mcse = measure.use(**fixed | arrays)
+            if not is_across:
+                count = int(np.isfinite(list(arrays.values())).all(axis=0).sum())
             return value, mcse, count
         if any(np.isnan(values).all() for values in arrays.values()):
             return np.nan, np.nan, 0
@@ -85,6 +90,16 @@ class CellView:
         replicates, columns, _, _ = kept(*self._outcomes[series], estimand)
         absent = np.full(len(replicates), np.nan)
         return {name: absent if column is None else column for name, column in zip(KEPT_NUMBERS, columns, strict=True)}
+
+    def _can_test_at(self, series: int, alpha: float | None) -> bool:
+        """An interval is a test at the study's level, and at no other."""
+        if alpha is None or math.isclose(alpha, 1 - self._settings["level"]):
+            return True
+        outcome, _ = self._outcomes[series]
+        return not any(
+            one.fields.p_value is None and (one.fields.ci_low is not None or one.fields.ci_high is not None)
+            for one in outcome.output.estimates
+        )
 
     def _selections(self, series: int, alpha: float | None) -> dict[str, np.ndarray]:
         """An estimand is selected if its test rejects; or with no test, if it has an estimate other than the null."""

@@ -2,7 +2,7 @@
 
 import functools
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Literal
 
@@ -63,11 +63,16 @@ def with_resampled_error(
     def of(rows: np.ndarray) -> float:
         return float(function(**{name: values[rows] for name, values in arrays.items()}))
 
-    value, everyone = of(np.arange(count)), np.arange(count)
+    value = of(everyone := np.arange(count))
     if count >= _SECTIONS * _LEAST_IN_A_SECTION:
-        values, shrinkage = np.array(list(map(of, np.array_split(everyone, _SECTIONS)))), math.sqrt(_SECTIONS)
-    else:
-        rng = np.random.default_rng(count)
-        values, shrinkage = np.array([of(rng.integers(count, size=count)) for _ in range(_RESAMPLES)]), 1.0
-    known = values[np.isfinite(values)]
-    return value, float(known.std(ddof=1)) / shrinkage if count > 1 and len(known) > 1 else math.nan
+        centre, spread = _centre_and_spread(map(of, np.array_split(everyone, _SECTIONS)))
+        if abs(centre - value) <= spread:  # a count or a maximum is another thing in a section
+            return value, spread / math.sqrt(_SECTIONS)
+    rng = np.random.default_rng(count)
+    _, spread = _centre_and_spread(of(rng.integers(count, size=count)) for _ in range(_RESAMPLES))
+    return value, spread if count > 1 else math.nan
+
+
+def _centre_and_spread(values: Iterable[float]) -> tuple[float, float]:
+    known = np.array(list(filter(math.isfinite, values)))
+    return (float(known.mean()), float(known.std(ddof=1))) if len(known) > 1 else (math.nan, math.nan)

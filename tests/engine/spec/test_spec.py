@@ -38,7 +38,7 @@ BOMB = "a0: &a0 [x, x, x, x, x, x, x, x, x]\n" + "".join(f"a{i + 1}: &a{i + 1} [
         ("[0, 10]", "[10, 1e1]", "design.n_x[1]: the level 10 is repeated"),
         ("[0, 10]", "[1,000]", "with no quotes, comma"),
         ("  n_xy: 25\n", "", "needs a value for 'n_xy'"),
-        ("n_xy: 25", "n_xy: 25\n  bias: {a: {n_x: 1}}", "'bias' names a column of the results"),
+        ("n_xy: 25", "n_xy: 25\n  _case: {a: {ddof: 1}}", "'_case' begins with an underscore"),
         ("1e3", "0", "must be at least 1"),
         ("1e3", "{until: {rmse: 1e-3}, max: 1e4}", "did you mean 'rmse_mcse'?"),
         ("1e3", "{until: {rmse_diff_mcse: 1e-3}, max: 1e4}", "a contrast needs a `baseline`"),
