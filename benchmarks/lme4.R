@@ -1,12 +1,14 @@
-# Prints lme4's CPU seconds for one REML fit to 50 people with 10 trials of two measures.
+# Prints lme4's CPU seconds for one REML fit, on average over the data sets in a file of rows.
 suppressMessages(library(lme4))
-set.seed(1)
-trials <- expand.grid(trial = 1:10, measure = factor(1:2), person = factor(1:50))
-fit <- function() {
-  shared <- rnorm(50, sd = 2 * sqrt(0.7))
-  own <- rnorm(100, sd = 2 * sqrt(0.3))
-  trials$value <- rep(shared, each = 20) + rep(own, each = 10) + rnorm(1000, sd = 6)
-  suppressMessages(suppressWarnings(lmer(value ~ 0 + measure + (0 + measure | person), trials)))
+rows <- read.csv(commandArgs(trailingOnly = TRUE))
+rows$subject <- factor(rows$subject)
+rows$measure <- factor(rows$measure)
+formula <- if (is.null(rows$contrast_sign)) {
+  value ~ 0 + measure + (0 + measure | subject)
+} else {
+  value ~ 0 + measure + measure:contrast_sign + (0 + measure + measure:contrast_sign | subject)
 }
-invisible(fit())
-cat(system.time(for (i in 1:40) fit())[["user.self"]] / 40)
+sets <- split(rows, rows$set)
+fit <- function(set) suppressMessages(suppressWarnings(lmer(formula, set)))
+invisible(fit(sets[[1]]))
+cat(min(replicate(2, system.time(lapply(sets, fit))[["user.self"]])) / length(sets))

@@ -25,10 +25,14 @@ def trials(
     width: float = 0.3,
     power: float = 0.8,
     level: float = 0.95,
+    *,
+    contrast: bool = False,
 ) -> Plan:
     """For each number of trials: the people needed to detect ρ, and for an interval of this mean `width` around it.
 
     `reliability` is that of each measure's mean of `at_trials` trials. The defaults are the post's.
+    With `contrast` each measure is an effect, the difference of two conditions: `reliability` is that of the
+    difference, and trials are counted in each condition.
     """
     check_level(level)
     check_range("|rho|", abs(rho), 0.01, 1, "[)")
@@ -38,20 +42,20 @@ def trials(
     check_range("at_trials", at_trials, 1, 10**6)
     for count in counts:
         check_range("a number of trials", count, 2, 10**6)
-    noise = at_trials * (1 - reliability) / reliability  # of one trial, where true scores have variance 1
+    model, conditions = ("contrasts", 2) if contrast else ("trials", 1)
+    noise = at_trials * (1 - reliability) / reliability  # of a score from one trial, where true ones have variance 1
+    sd = (noise / conditions) ** 0.5
 
     def design(count: int) -> dict[str, Any]:
         share = 1 / (1 + noise / count)
-        r, cell = (
-            rho * share,
-            {"rho": rho, "trials": count, "sd_pop_1": 1, "sd_pop_2": 1, "sd_obs_1": noise**0.5, "sd_obs_2": noise**0.5},
-        )
-        variance = ((1 + r * r) * (1 + rho**2) - 4 * rho * r + (rho * (1 - share)) ** 2 / (count - 1)) / share**2
+        r, df = rho * share, conditions * (count - 1)
+        cell = {"rho": rho, "trials": count, "sd_pop_1": 1, "sd_pop_2": 1, "sd_obs_1": sd, "sd_obs_2": sd}
+        variance = ((1 + r * r) * (1 + rho**2) - 4 * rho * r + (rho * (1 - share)) ** 2 / df) / share**2
         to_detect, guess = _to_detect(abs(r), power, level), 2 + variance * (2 * critical_z(level) / width) ** 2
-        detected = simulate("trials", {"pearson": {"interval": "fisher"}}, 20_000, level, subjects=to_detect, **cell)
+        detected = simulate(model, {"pearson": {"interval": "fisher"}}, 20_000, level, subjects=to_detect, **cell)
         span = max(4, guess / 16), MOST_PEOPLE
-        to_measure = people_for_width("trials", {"reml": None}, "subjects", span, width, level, 250, **cell)
-        measured = simulate("trials", {"reml": None}, 4000, level, subjects=to_measure, **cell)
+        to_measure = people_for_width(model, {"reml": None}, "subjects", span, width, level, 250, **cell)
+        measured = simulate(model, {"reml": None}, 4000, level, subjects=to_measure, **cell)
         row = {
             "trials": "no error" if count == _WITHOUT_ERROR else str(count),
             "reliability": round(share, 3),
@@ -63,7 +67,8 @@ def trials(
     rows = {count: design(count) for count in (*sorted({*counts, max(2, at_trials)}), _WITHOUT_ERROR)}
     now, ideal = rows[max(2, at_trials)], rows[_WITHOUT_ERROR]
     answer = (
-        f"With {now['trials']} trials it takes {now['people_to_detect']:,} people to detect ρ = {rho:g} with "
+        f"With {now['trials']} trials{' in each condition' if contrast else ''} it takes "
+        f"{now['people_to_detect']:,} people to detect ρ = {rho:g} with "
         f"{power:.0%} power, against {ideal['people_to_detect']:,} with no measurement error; and "
         f"{now['people_for_width']:,} against {ideal['people_for_width']:,} for an interval {width:g} wide."
     )

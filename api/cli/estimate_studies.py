@@ -36,11 +36,27 @@ def meta(
     files: Files,
     r: Annotated[str, option("COL", "The studies' correlations.", "--r")] = "r",
     n: Annotated[str, option("COL", "Their sample sizes.", "--n")] = "n",
-    label: Annotated[str | None, option("COL", "Their names. [default: study, if it is there]")] = None,
+    label: Annotated[str | None, option("COL", "Their names. [default: as --study]")] = None,
+    study: Annotated[
+        str | None, option("COL", "Rows that agree in it are of the same people. [default: study, or else --label]")
+    ] = None,
+    within_r: Annotated[float | None, option("R", "The correlation of such rows' errors. [default: 1]")] = None,
+    ryy: Annotated[str | None, option("COL", "The criterion's reliability in each study, or one number.")] = None,
+    rxx: Annotated[str | None, option("COL", "The predictor's, likewise.")] = None,
+    sd_ratio: Annotated[str | None, option("COL", "The predictor's SD over that in applicants, likewise.")] = None,
     studies: Annotated[Path | None, option("FILE", "Write each study's empirical Bayes estimate as CSV.")] = None,
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
-    """A random-effects meta-analysis of correlations."""
+    """A random-effects meta-analysis of correlations, corrected for unreliability and range restriction if asked."""
     from rhosim.analysis.estimates.meta import meta
 
-    report(meta(files, r=r, n=n, label=label, level=level, **reading), files, as_json, plot, studies=studies)
+    artefacts = {"rxx": _column_or_number(rxx), "ryy": _column_or_number(ryy), "sd_ratio": _column_or_number(sd_ratio)}
+    findings = meta(files, r=r, n=n, label=label, study=study, within_r=within_r, level=level, **artefacts | reading)
+    report(findings, files, as_json, plot, studies=studies)
+
+
+def _column_or_number(word: str | None) -> str | float | None:
+    try:
+        return None if word is None else float(word)
+    except ValueError:
+        return word

@@ -53,6 +53,14 @@ def trials(
     ] = None,
     width: Width = 0.3,
     power: Annotated[float, typer.Option(help="The power wanted to detect the correlation.")] = 0.8,
+    contrast: Annotated[
+        bool,
+        typer.Option(
+            "--contrast",
+            help="Each measure is a difference of two conditions. The reliability is that of the difference, "
+            "and trials are counted in each condition.",
+        ),
+    ] = False,
     level: Level = 0.95,
     as_json: Json = False,
 ) -> None:
@@ -60,7 +68,8 @@ def trials(
     from rhosim import plan
     from rhosim.analysis.plans.trials import USUAL_COUNTS
 
-    _report(plan.trials(rho, reliability, at_trials, counts or USUAL_COUNTS, width, power, level), as_json)
+    found = plan.trials(rho, reliability, at_trials, counts or USUAL_COUNTS, width, power, level, contrast=contrast)
+    _report(found, as_json)
 
 
 @app.command()

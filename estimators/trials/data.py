@@ -68,8 +68,15 @@ def effects_of(person: Integers, measure: Integers, is_first: Flags, values: Flo
 
 def group_of(people: People) -> Integers:
     """Numbers from 0, which people share if they have the same numbers of trials."""
-    kinds, codes = np.unique(people.trials, return_inverse=True)
-    _, group = np.unique(codes.reshape(-1, 2) @ [len(kinds), 1], return_inverse=True)
+    return _numbered(people.trials, np.lexsort(people.trials.T[::-1]))
+
+
+@jit
+def _numbered(trials: Floats, order: Integers) -> Integers:
+    group = np.zeros(len(order), np.int64)
+    for place in range(1, len(order)):
+        last, i = order[place - 1], order[place]
+        group[i] = group[last] + (trials[i, 0] != trials[last, 0] or trials[i, 1] != trials[last, 1])
     return group
 
 

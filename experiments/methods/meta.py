@@ -1,20 +1,50 @@
-"""Random-effects meta-analyses of the correlations `study_r` of studies with `study_n` people."""
+"""Random-effects meta-analyses of the correlations `study_r` of studies with `study_n` people.
+
+Data may add `study_rxx`, `study_ryy` and `study_sd_ratio`, with NaN for gaps, to correct the correlations; and
+`study_id`, which rows from the same people share, with `study_within_r`, the correlation of their errors.
+"""
 
 import numpy as np
 
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.outputs import Estimate
-from rhosim.estimators import meta
+from rhosim.estimators import artefacts, meta
 from rhosim.estimators.correlation import critical_z, z_interval
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, Numbers
 from rhosim.estimators.numerics.grids import Mixture, two_sided
 from rhosim.experiments.methods.pairs import fisher_estimate
 from rhosim.experiments.registry import REGISTRY
 
 
-@REGISTRY.reduction("study_z", "study_z_variance", form=VECTORISED)
-def on_fishers_z(study_r: Floats, study_n: Floats) -> tuple[Floats, Floats]:
-    return np.arctanh(study_r), np.broadcast_to(1 / (study_n - 3), study_r.shape)
+def _prepared(
+    r: Floats, ids: np.ndarray | None, within_r: Numbers, *columns: Floats | None
+) -> tuple[artefacts.Studies, list[artefacts.Filled]]:
+    studies = artefacts.Studies(r.shape, ids, within_r)
+    return studies, [artefacts.filled(column, studies) for column in columns]
+
+
+@REGISTRY.reduction("study_z", "study_z_variance", "gaps_variance", form=VECTORISED)
+def on_fishers_z(
+    study_r: Floats, study_n: Floats, study_id: np.ndarray | None = None, study_within_r: Numbers = 1.0,
+    study_rxx: Floats | None = None, study_ryy: Floats | None = None, study_sd_ratio: Floats | None = None,
+) -> tuple[Floats, Floats, Floats]:  # fmt: skip
+    """`gaps_variance` is that of an error that all studies share, so it does not fall as they are pooled."""
+    if all(one is None for one in (study_id, study_rxx, study_ryy, study_sd_ratio)):
+        return np.arctanh(study_r), np.broadcast_to(1 / (study_n - 3), study_r.shape), np.zeros(study_r.shape[:-1])
+    prepared = _prepared(study_r, study_id, study_within_r, study_rxx, study_ryy, study_sd_ratio)
+    return artefacts.on_true_z(study_r, study_n, *prepared)
+
+
+@REGISTRY.reduction("study_effect", "study_weight", "study_effect_variance", form=VECTORISED)
+def on_r(
+    study_r: Floats, study_n: Floats, study_id: np.ndarray | None = None, study_within_r: Numbers = 1.0,
+    study_rxx: Floats | None = None, study_ryy: Floats | None = None, study_sd_ratio: Floats | None = None,
+) -> tuple[Floats, Floats, Floats]:  # fmt: skip
+    sizes = np.broadcast_to(study_n, study_r.shape)
+    if all(one is None for one in (study_id, study_rxx, study_ryy, study_sd_ratio)):
+        return study_r, sizes, meta.variances_of_r(study_r, sizes)
+    prepared = _prepared(study_r, study_id, study_within_r, study_rxx, study_ryy, study_sd_ratio)
+    return artefacts.on_true_r(study_r, sizes, *prepared)
 
 
 @REGISTRY.reduction("reml_mean", "reml_variance", "reml_tau2", form=VECTORISED)
@@ -28,15 +58,14 @@ def pooled_by_moments(study_z: Floats, study_z_variance: Floats) -> meta.Pooled:
 
 
 @REGISTRY.reduction("by_size_mean", "by_size_variance", "by_size_tau2", form=VECTORISED)
-def pooled_by_size(study_r: Floats, study_n: Floats) -> meta.Pooled:
-    sizes = np.broadcast_to(study_n, study_r.shape)
-    return meta.hunter_schmidt(study_r, sizes, meta.variances_of_r(study_r, sizes))
+def pooled_by_size(study_effect: Floats, study_weight: Floats, study_effect_variance: Floats) -> meta.Pooled:
+    return meta.hunter_schmidt(study_effect, study_weight, study_effect_variance)
 
 
 @REGISTRY.reduction("posterior_weights", "posterior_means", "posterior_variances", "posterior_tau2", form=VECTORISED)
-def integrated_over_tau(study_z: Floats, study_z_variance: Floats) -> tuple[Floats, ...]:
+def integrated_over_tau(study_z: Floats, study_z_variance: Floats, gaps_variance: Numbers = 0.0) -> tuple[Floats, ...]:
     mixture, tau2 = meta.posterior(study_z, study_z_variance)
-    return *mixture, tau2
+    return mixture.weights, mixture.means, mixture.variances + np.asarray(gaps_variance)[..., None], tau2
 
 
 @REGISTRY.estimator("posterior", form=VECTORISED)
@@ -61,12 +90,13 @@ def meta_reml(
     reml_tau2: Floats,
     level: float,
     null_value: float,
+    gaps_variance: Numbers = 0.0,
 ) -> Estimate:
     """The mean of Fisher's z, with τ² by restricted maximum likelihood, and Knapp & Hartung's (2003) t interval."""
     from scipy.special import stdtr, stdtrit
 
     df = study_z.shape[-1] - 1
-    se_z = np.sqrt(reml_variance * meta.misfit(study_z, study_z_variance + reml_tau2[..., None]) / df)
+    se_z = np.sqrt(reml_variance * meta.misfit(study_z, study_z_variance + reml_tau2[..., None]) / df + gaps_variance)
     r = np.tanh(reml_mean)
     with np.errstate(divide="ignore", invalid="ignore"):
         p_value = 2 * stdtr(df, -abs(reml_mean - np.arctanh(null_value)) / se_z)
@@ -74,9 +104,11 @@ def meta_reml(
 
 
 @REGISTRY.estimator(form=VECTORISED)
-def dersimonian_laird(moments_mean: Floats, moments_variance: Floats, level: float) -> Estimate:
+def dersimonian_laird(
+    moments_mean: Floats, moments_variance: Floats, level: float, gaps_variance: Numbers = 0.0
+) -> Estimate:
     """The mean of Fisher's z, with the variance between studies by moments."""
-    return fisher_estimate(np.tanh(moments_mean), np.sqrt(moments_variance), level)
+    return fisher_estimate(np.tanh(moments_mean), np.sqrt(moments_variance + gaps_variance), level)
 
 
 @REGISTRY.estimator(form=VECTORISED)

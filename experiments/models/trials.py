@@ -61,9 +61,17 @@ def draw_summary(
     draws: Draws, rho: float, subjects: int, trials: int, mu_1: float, mu_2: float,
     sd_pop_1: float, sd_pop_2: float, sd_obs_1: float, sd_obs_2: float,
 ) -> Floats:  # fmt: skip
+    df = subjects * (trials - 1)
+    return _summary(draws, rho, subjects, trials, df, mu_1, mu_2, sd_pop_1, sd_pop_2, sd_obs_1, sd_obs_2)
+
+
+def _summary(
+    draws: Draws, rho: float, subjects: int, trials: float, df: int, mu_1: float, mu_2: float,
+    sd_pop_1: float, sd_pop_2: float, sd_obs_1: float, sd_obs_2: float,
+) -> Floats:  # fmt: skip
     """The scatter of people's means is Wishart, and the sums of squares within people are χ²."""
     sds = math.hypot(sd_pop_1, sd_obs_1 / math.sqrt(trials)), math.hypot(sd_pop_2, sd_obs_2 / math.sqrt(trials))
-    observed_rho, df = rho * (sd_pop_1 / sds[0]) * (sd_pop_2 / sds[1]), subjects * (trials - 1)
+    observed_rho = rho * (sd_pop_1 / sds[0]) * (sd_pop_2 / sds[1])
     sxx = draws.chi_square("sxx", subjects - 1)
     r, syy = standard_scatter(observed_rho, sxx, draws.normal("slope"), draws.chi_square("residual", subjects - 2))
     means = draws.normal("mean 1"), correlated(observed_rho, draws.normal("mean 1"), draws.normal("mean 2"))
@@ -106,3 +114,47 @@ def draw_rows(
                 values[person, k, trial] = stretch * values[person, k, trial] + means[k][person] + group[MEAN + k]
                 subject[person, k, trial], measure[person, k, trial] = person + 1, k + 1
     return subject.ravel(), measure.ravel(), values.ravel()
+
+
+@dataclass
+class ContrastParameters(Parameters):
+    """As `trials`, but each true score is an effect: the difference of two conditions, with `trials` trials in each."""
+
+    sd_level: Annotated[float, Ge(0), Le(1e50)] = 10.0
+
+
+_CONTRAST_ROWS = "subject", "measure", "value", "contrast_sign"
+CONTRASTS = REGISTRY.model(
+    Model("contrasts", ContrastParameters, {"rho": "rho"}, 2000, _CONTRAST_ROWS, draws_any_number=True)
+)
+
+
+@gives(CONTRASTS, "trial_summary", form=VECTORISED)
+def draw_contrast_summary(
+    draws: Draws, rho: float, subjects: int, trials: int, mu_1: float, mu_2: float,
+    sd_pop_1: float, sd_pop_2: float, sd_obs_1: float, sd_obs_2: float,
+) -> Floats:  # fmt: skip
+    """A difference of two means is as noisy as one mean of half as many trials."""
+    df = 2 * subjects * (trials - 1)
+    return _summary(draws, rho, subjects, trials / 2, df, mu_1, mu_2, sd_pop_1, sd_pop_2, sd_obs_1, sd_obs_2)
+
+
+@gives(CONTRASTS, *_CONTRAST_ROWS, check=lambda cell: refuse_too_many_rows(4 * cell["subjects"] * cell["trials"]))
+def draw_contrast_rows(
+    rng: np.random.Generator, subjects: int, trials: int, sd_level: float, sd_obs_1: float, sd_obs_2: float,
+    trial_summary: Floats,
+) -> tuple[Integers, Integers, Floats, Floats]:  # fmt: skip
+    """A person's level in a measure lies midway between the two conditions, and is independent of their effect."""
+    refuse_too_many_rows(4 * subjects * trials)
+    within, group = trial_summary
+    sxx, syy = group[SQUARES : SQUARES + 2]
+    centred = centred_rows(group[PRODUCTS] / math.sqrt(sxx * syy), sxx, syy, *rng.standard_normal((2, subjects)))
+    effects = np.column_stack(centred) + group[MEAN : MEAN + 2]
+    levels = rng.normal(0, np.hypot(sd_level, np.array([sd_obs_1, sd_obs_2]) / math.sqrt(2 * trials)), (subjects, 2))
+    noise = rng.standard_normal((subjects, 2, 2, trials))
+    noise -= noise.mean(axis=-1, keepdims=True)
+    if trials > 1:
+        noise *= np.sqrt(within[WITHIN : WITHIN + 2] / (noise**2).sum(axis=(0, 2, 3)))[:, None, None]
+    person, measure, condition, _ = np.indices(noise.shape).reshape(4, -1)
+    sign = 1.0 - 2 * condition
+    return person + 1, measure + 1, levels[person, measure] + sign * effects[person, measure] / 2 + noise.ravel(), sign

@@ -2,6 +2,7 @@
 
 import json
 
+import numpy as np
 import pytest
 from helpers import assert_within_mcse
 
@@ -57,3 +58,36 @@ def test_impossible_plans_are_refused():
     ):
         with pytest.raises(rhosim.InputError):
             call()
+
+
+def test_a_plan_out_of_range_says_so():
+    with pytest.raises(rhosim.InputError, match="would take more than 1,000,000,000 people"):
+        plan.trials(reliability=0.01, counts=[2], width=0.001)
+
+
+def test_a_plan_for_two_effects_holds_in_rows_that_are_drawn_plainly(command, run):
+    """An effect of variance 1, from 20 trials in each condition with variance 10, has a reliability of .5."""
+    options = "--rho", 0.5, "--reliability", 0.5, "--at-trials", 20, "--trials", 20, "--width", 0.6, "--contrast"
+    planned, _ = json.loads(command("plan", "trials", *options, "--json").out)
+
+    @rhosim.model
+    def stroop(rng, n):
+        effects = rng.multivariate_normal([1, 1], [[1, 0.5], [0.5, 1]], n)
+        subject, measure, is_hard, _ = np.indices((n, 2, 2, 20)).reshape(4, -1)
+        value = rng.normal(subject + is_hard * effects[subject, measure], 10**0.5)
+        return {"subject": subject, "measure": measure, "value": value, "contrast_sign": 2 * is_hard - 1, "truth": 0.5}
+
+    design = {"n": planned["people_for_width"]}
+    found = run({"model": stroop, "design": design, "estimators": ["reml"], "replicates": 500}).summary
+    mcse = np.hypot(found["width_mcse"][0], planned["simulated_width_mcse"])
+    assert_within_mcse(found["width"], planned["simulated_width"], mcse)
+    assert planned["simulated_width"] == pytest.approx(0.6, rel=0.03)
+
+
+def test_simulated_effects_are_those_of_their_rows():
+    spec = {"model": "contrasts", "design": {"rho": 0.5, "subjects": 40, "trials": 41}, "estimators": ["reml"]}
+    replayed = rhosim.replay(spec, "", 2)
+    rows = dict(replayed.data) | {"condition": np.where(replayed.data["contrast_sign"] > 0, "hard", "easy")}
+    reml = rhosim.estimate.trials(rows, condition="condition", contrast=["hard", "easy"]).rows[1]
+    for name in ("estimate", "ci_low"):
+        assert reml[name] == pytest.approx(replayed.estimates[name][0], abs=1e-6)
