@@ -140,3 +140,10 @@ def test_lme4_agrees_with_our_reml_on_the_same_replicates(run):
     results = run("lme4_reml", changes={"replicates": 10})
     ours, theirs = (results.replicates.filter(estimator=label)["estimate"] for label in ("reml", "lme4"))
     assert (ours - theirs).abs().median() < 1e-4
+
+
+def test_results_of_one_size_are_read_alike_whatever_came_before():
+
+    values = [{"a": 1.5, "b": 2.5}, {"a": -3.0, "b": 4.0}, {"b": 5.0, "a": 6.0}, {"a": 7.0, "c": 8.0}, {"a": 9.0}]
+    layouts = Layouts()
+    assert [layouts.unserialized(serialized(value)) for value in values * 2] == values * 2

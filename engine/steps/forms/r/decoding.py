@@ -8,6 +8,7 @@ import numpy as np
 from rhosim.engine.steps.forms.r import encoding as r
 
 _whole = struct.Struct("=i").unpack_from
+_LIST_START, _LONE_NUMBER = len(r.HEADER) + 8, struct.pack("=ii", r.REAL, 1)
 
 
 class NotPlain(TypeError):
@@ -17,6 +18,29 @@ class NotPlain(TypeError):
 def unserialized(content: bytes, with_names: bool = False) -> Any:
     """With `with_names`, a vector that has names becomes a mapping too."""
     return _Reader(content, with_names).value()
+
+
+class Layouts:
+    """Reads many values with names. A list of lone numbers is parsed once, and others like it are only unpacked."""
+
+    def __init__(self) -> None:
+        self._known: dict[int, tuple[struct.Struct, tuple[bytes, ...], list[str]]] = {}
+
+    def unserialized(self, content: bytes) -> Any:
+        if known := self._known.get(len(content)):
+            layout, frames, names = known
+            if (parts := layout.unpack(content))[::2] == frames:
+                return dict(zip(names, parts[1::2], strict=True))
+        value = unserialized(content, with_names=True)
+        if isinstance(value, dict) and value and len(content) >= _LIST_START + 16 * len(value):
+            rest = len(content) - _LIST_START - 16 * len(value)
+            layout = struct.Struct(f"={_LIST_START + 8}sd{'8sd' * (len(value) - 1)}{rest}s")
+            frames = layout.unpack(content)[::2]
+            flags, count = struct.unpack_from("=ii", content, len(r.HEADER))
+            is_list = flags & 0xFF == r.LIST and count == len(value)
+            if is_list and all(frame.endswith(_LONE_NUMBER) for frame in frames[:-1]):
+                self._known[len(content)] = layout, frames, list(value)
+        return value
 
 
 class _Reader:

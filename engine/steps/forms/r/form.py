@@ -13,7 +13,7 @@ from rhosim.engine.steps.definitions import Call
 from rhosim.engine.steps.draws.streams import position
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.gathering import ShapeError, gather_each
-from rhosim.engine.steps.forms.r.decoding import NotPlain, unserialized
+from rhosim.engine.steps.forms.r.decoding import Layouts, NotPlain, unserialized
 from rhosim.engine.steps.forms.r.encoding import serialized
 from rhosim.engine.steps.forms.r.function import RFunction
 from rhosim.engine.steps.outputs import Data, Estimate, Output, reason_for, without
@@ -137,10 +137,10 @@ def _note(call: Call, output: Output, at: int, kind: str, text: str) -> None:
 
 
 def _gather_estimates(call: Call, replicates: np.ndarray, results: list[bytes], output: Output) -> None:
-    estimates = []
+    estimates, layouts = [], Layouts()
     for replicate, result in zip(replicates.tolist(), results, strict=True):
         try:
-            estimates.append(_as_estimates(unserialized(result, with_names=True)))
+            estimates.append(_as_estimates(layouts.unserialized(result)))
         except (NotPlain, ShapeError) as error:
             guards.fail(output, call.step, [replicate], error)
     if estimates:

@@ -106,24 +106,25 @@ local({
     }
     beacon <- if (nzchar(request$beacon)) file(request$beacon, "r+b")
     on.exit(if (!is.null(beacon)) close(beacon))
+    rewind <- function() seek.connection(beacon, request$beacon_offset, rw = "write") # which also flushes
+    if (!is.null(beacon)) rewind()
     arguments <- request$constants
     columns <- request$columns
     session <- globalenv()
-    deadline <- proc.time()[[3]] + request$seconds_left
+    deadline <- unclass(Sys.time()) + request$seconds_left
     i <- 0L
     while (i < count) {
       # Setting up the handlers costs more than many a step, so it is done again only after an error.
       tryCatch(withCallingHandlers(
         while (i < count) {
-          if (i > 0L && proc.time()[[3]] > deadline) {
+          if (i > 0L && unclass(Sys.time()) > deadline) {
             count <- i
             break
           }
           i <- i + 1L
           if (!is.null(beacon)) {
-            seek(beacon, request$beacon_offset, rw = "write")
             writeBin(request$replicates[(8L * i - 7L):(8L * i)], beacon)
-            flush(beacon)
+            rewind()
           }
           for (name in names(columns)) arguments[name] <- list(unserialize(columns[[name]][[i]]))
           session$.Random.seed <- request$seeds[, i]
