@@ -10,14 +10,19 @@ design:
     censored (20 people): {kind: censored, n: 20}
     censored (skewed): {kind: censored, n: 300, shape: skewed}
     censored (three limits): {kind: censored, n: 100, shape: heavy-tailed, unbalanced: true}
+    censored (controls): {kind: censored, n: 100, shape: skewed, covariates: control}
     ordinal (uneven): {kind: ordinal, n: 300}
     ordinal (30 people): {kind: ordinal, n: 30}
     ordinal (with gaps): {kind: ordinal, n: 100, unbalanced: true}
+    ordinal (controls): {kind: ordinal, n: 100, covariates: control}
     missing (normal): {kind: missing, n: 50}
     missing (8 pairs): {kind: missing, n: 8}
     missing (gaps in both): {kind: missing, n: 15, unbalanced: true}
     missing (skewed): {kind: missing, n: 50, shape: skewed}
     missing (heavy-tailed): {kind: missing, n: 50, shape: heavy-tailed}
+    missing (controls): {kind: missing, n: 15, covariates: control}
+    missing (controls with gaps): {kind: missing, n: 50, unbalanced: true, covariates: control}
+    missing (auxiliaries): {kind: missing, n: 50, covariates: auxiliary}
     trials (normal): {kind: trials, n: 80}
     trials (15 people): {kind: trials, n: 15}
     trials (unbalanced): {kind: trials, n: 40, unbalanced: true}

@@ -10,12 +10,14 @@ from rhosim.estimators import meta, validity
 from rhosim.experiments.methods.latent import latent
 from rhosim.experiments.methods.meta import meta_posterior
 from rhosim.experiments.methods.missing import full_information
+from rhosim.experiments.methods.partial import partial_full_information, partial_latent
 from rhosim.experiments.methods.trials import robust_bayes
 from rhosim.experiments.methods.validity import validity_posterior
 from rhosim.experiments.registry import REGISTRY
 
 Kind = Literal["censored", "ordinal", "missing", "trials", "validity", "meta"]
 Shape = Literal["normal", "skewed", "heavy-tailed"]
+Role = Literal["control", "auxiliary"]
 Values = NDArray[np.float64]
 Data = dict[str, Any]
 FIRST_ROWS: dict[str, Any] = {
@@ -40,10 +42,13 @@ def any_kind(
     unbalanced: bool = False,
     tau: float = 0.0,
     studies: int = 0,
+    covariates: Role | None = None,
 ) -> Data:
     """Returns the data as `rhosim estimate` hands them to its estimators."""
     if kind == "validity":
         return _validity(rng, rho, n, tau, studies)
+    if covariates:
+        return {"data": _with_covariates(rng, kind, rho, n, shape, unbalanced, covariates), "truth": rho}
     if kind == "meta":
         sizes = np.append(np.full(studies - 1, n), 40 * n if unbalanced else n)
         true = np.tanh(np.arctanh(rho) + tau * rng.standard_normal(studies))
@@ -63,8 +68,13 @@ def any_kind(
 
 
 @rhosim.estimator
-def first_row(data: Data, kind: Kind, level: float) -> rhosim.Estimate:
-    return REGISTRY.data_set(data, level).apply(FIRST_ROWS[kind])
+def first_row(data: Data, kind: Kind, level: float, covariates: Role | None = None) -> rhosim.Estimate:
+    apply = REGISTRY.data_set(data, level).apply
+    if covariates == "auxiliary":
+        return apply(partial_full_information, auxiliary_count=data["controls"].shape[1])
+    if covariates:
+        return apply(partial_full_information if kind == "missing" else partial_latent)
+    return apply(FIRST_ROWS[kind])
 
 
 def pairs(rng: np.random.Generator, rho: float, n: int, shape: Shape) -> tuple[Values, Values]:
@@ -91,6 +101,26 @@ def _bounds(rng: np.random.Generator, name: str, normal: Values, kind: Kind, sha
     recorded = np.maximum(normal, limits)
     recorded = {"normal": recorded, "skewed": np.exp(1.5 * recorded), "heavy-tailed": np.sinh(2 * recorded)}[shape]
     return {f"{name}_low": np.where(normal < limits, -np.inf, recorded), f"{name}_high": recorded}
+
+
+def _with_covariates(
+    rng: np.random.Generator, kind: Kind, rho: float, n: int, shape: Shape, unbalanced: bool, role: Role
+) -> Data:
+    """There is a number and a group. In `missing` the number tells who lacks y; unbalanced, the group has gaps."""
+    people = 3 * n if kind == "missing" else n
+    x, y = pairs(rng, rho, people, shape if kind == "missing" else "normal")
+    number, group = rng.standard_normal(people), rng.permutation(people) % 2 - 0.5
+    if role == "control":
+        x, y = 0.8 * x + 0.5 * number + 0.7 * group, 0.8 * y + 0.5 * number - 0.7 * group
+    else:
+        number = 0.7 * (number + y)
+    if kind != "missing":
+        data = _bounds(rng, "x", x, kind, shape, unbalanced) | _bounds(rng, "y", y, kind, shape, unbalanced)
+    else:
+        lacks_y = (number + rng.standard_normal(people)).argsort().argsort() >= n
+        data = _with_gaps("x", x, False) | _with_gaps("y", y, lacks_y)
+        group[unbalanced & (rng.random(people) < 0.2)] = np.nan
+    return data | {"controls": np.column_stack((number, group))}
 
 
 def _trials(rng: np.random.Generator, rho: float, n: int, shape: Shape, unbalanced: bool) -> Data:

@@ -9,6 +9,7 @@ import numpy as np
 from rhosim.analysis.estimates.pairwise import correlate
 from rhosim.analysis.findings import Findings, check_level, check_range
 from rhosim.analysis.given.bounds import Censoring
+from rhosim.analysis.given.covariates import Covariates, Named
 from rhosim.analysis.given.groups import analysed
 from rhosim.analysis.given.measured import ties_hint
 from rhosim.analysis.given.options import by_variable, logged_names, meanings_by_variable, numbers_by_variable
@@ -37,6 +38,8 @@ def censored(
     bounds: ByColumn = None,
     words: ByColumn = None,
     qualifiers: ByColumn = None,
+    control: Named = None,
+    categorical: Sequence[str] | None = None,
     log: bool = False,
     log_columns: Sequence[str] | None = None,
     level: float = 0.95,
@@ -49,6 +52,8 @@ def censored(
     true where a value is only a limit; `detected` and `event` are false where it is, on the left and on the right.
     `limit` has the limits that the values lack, and `bounds` is a pair of lower and upper bounds. `words` says what
     text stands for, as in {"ND": "<0.5"}, and `qualifiers` what a mark means: "<", ">", "value" or "missing".
+
+    `control` and `categorical` are as in `missing`, but rows that lack a covariate are left out.
     """
     check_level(level)
     variables = Variables(data, x, y, columns, reading, bounds if isinstance(bounds, Mapping) else ())
@@ -76,6 +81,7 @@ def censored(
     _refuse_what_bounds_would_ignore(
         declared, [floor, ceiling, step, left_flag, right_flag, detected, event, limit, words, qualifiers]
     )
+    covariates = Covariates(variables, control, None, categorical)
     variables.open()
 
     hints: list[str] = []
@@ -91,9 +97,17 @@ def censored(
 
     found = {name: variables.bounds(name, read) for name in names}
     fit = functools.partial(
-        correlate, level=level, describe=_counts, logged=logged, as_matrix=variables.is_matrix, as_recorded=True
+        correlate,
+        covariates=covariates,
+        level=level,
+        describe=_counts,
+        logged=logged,
+        as_matrix=variables.is_matrix,
+        as_recorded=True,
     )
-    findings = analysed(variables.samples, variables.given.by, found, fit, "latent", read_from=variables.table)
+    findings = analysed(
+        variables.samples, variables.given.by, found | covariates.columns(), fit, "latent", read_from=variables.table
+    )
     findings.notes += hints
     return findings
 

@@ -125,9 +125,11 @@ def _with_covariates(
     refuse_too_few(table, int(complete.sum()), covariates.shape[1])
     for name, values in columns.items():
         refuse_determined(table, name, values[complete], covariates[complete])
-    data_set = REGISTRY.data_set({**bounds, "controls": design.controls, "auxiliaries": design.auxiliaries}, level)
+    with_all, with_controls = (
+        REGISTRY.data_set({**bounds, "controls": one}, level) for one in (covariates, design.controls)
+    )
     with small_job("missing", len(table) <= FEW_ROWS):
         return [
-            row_of("ml", data_set.apply(partial_full_information)),
-            row_of("pearson", data_set.apply(partial_pearson)),
+            row_of("ml", with_all.apply(partial_full_information, auxiliary_count=design.auxiliaries.shape[1])),
+            row_of("pearson", with_controls.apply(partial_pearson)),
         ]

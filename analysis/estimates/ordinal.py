@@ -9,6 +9,7 @@ import polars as pl
 
 from rhosim.analysis.estimates.pairwise import correlate
 from rhosim.analysis.findings import Findings, check_level
+from rhosim.analysis.given.covariates import Covariates, Named
 from rhosim.analysis.given.groups import analysed
 from rhosim.analysis.given.options import by_variable, names_in
 from rhosim.analysis.given.variables import Bounds, LongReading, Variables, as_bounds
@@ -26,6 +27,8 @@ def ordinal(
     y: Any = None,
     columns: Sequence[str] | None = None,
     order: Sequence[str] | Mapping[str, Sequence[str]] | None = None,
+    control: Named = None,
+    categorical: Sequence[str] | None = None,
     level: float = 0.95,
     **reading: Unpack[LongReading],
 ) -> Findings:
@@ -34,10 +37,13 @@ def ordinal(
     Only the order of a column's values counts, so one may be continuous. `order` lists words from low to high: for
     every column that has one of them, or by column, where the key "" stands for the rest. Ordered categoricals and
     Enums bring their own.
+
+    `control` and `categorical` are as in `missing`, but rows that lack a covariate are left out.
     """
     check_level(level)
     variables = Variables(data, x, y, columns, reading)
     orders = by_variable("order", order, variables.names, may_be_for_all=True)
+    covariates = Covariates(variables, control, None, categorical)
     variables.open()
 
     def read(table: Table, name: str) -> Bounds:
@@ -51,8 +57,17 @@ def ordinal(
         return as_bounds(ranks)
 
     found = {name: variables.bounds(name, read) for name in variables.names}
-    fit = functools.partial(correlate, level=level, describe=_counts, as_matrix=variables.is_matrix, as_recorded=False)
-    return analysed(variables.samples, variables.given.by, found, fit, "latent", read_from=variables.table)
+    fit = functools.partial(
+        correlate,
+        covariates=covariates,
+        level=level,
+        describe=_counts,
+        as_matrix=variables.is_matrix,
+        as_recorded=False,
+    )
+    return analysed(
+        variables.samples, variables.given.by, found | covariates.columns(), fit, "latent", read_from=variables.table
+    )
 
 
 def _ranks(table: Table, name: str, order: Sequence[str]) -> tuple[Floats, bool]:

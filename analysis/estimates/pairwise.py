@@ -4,19 +4,24 @@ import itertools
 import os
 from collections.abc import Callable, Collection, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import numpy as np
 import polars as pl
 
 from rhosim.analysis.findings import NOT_IDENTIFIED, Findings, Row, row_of, status_notes
+from rhosim.analysis.given.covariates import Covariates, refuse_determined, refuse_too_few
 from rhosim.analysis.given.measured import shown_name
 from rhosim.engine.datafiles.table import Table
+from rhosim.engine.errors import InputError
 from rhosim.estimators.censored.data import varies
+from rhosim.estimators.covariates.linear import basis_of
 from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.numerics.nearest import nearest_correlation
 from rhosim.experiments.methods.censored import censored_ml, penalized
 from rhosim.experiments.methods.latent import Bounds, latent, on_normal_scale
+from rhosim.experiments.methods.partial import partial_latent, partial_ml, partial_penalized, residual_on_normal_scale
 from rhosim.experiments.registry import REGISTRY
 
 _MOST_THREADS, _ROWS_AT_ONCE = 4, 100_000
@@ -24,12 +29,17 @@ FEW_ROWS = 2_000  # a pair of so many is fitted sooner than its likelihood is co
 _WHAT_LATENT_IS = (
     "latent is the correlation that the variables would have if each were rescaled to be normal, keeping its order."
 )
+_WHAT_PARTIAL_LATENT_IS = (
+    "latent is the partial correlation that the variables would have if each were rescaled to be normal "
+    "given the covariates, keeping its order."
+)
 
 
 def correlate(
     table: Table,
-    found: Mapping[str, Bounds],
+    columns: Mapping[str, Any],
     *,
+    covariates: Covariates,
     level: float,
     describe: Callable[[Floats, Floats], str],
     as_matrix: bool,
@@ -37,17 +47,36 @@ def correlate(
     logged: Collection[str] = (),
 ) -> Findings:
     """With `as_recorded`, the estimators that take the values themselves as normal follow `latent`."""
+    found: dict[str, Bounds] = {name: bounds for name, bounds in columns.items() if name not in covariates.names}
     read = "; ".join(f"{shown_name(name, logged)} has {describe(*bounds)}" for name, bounds in found.items())
-    scaled = {name: on_normal_scale(*bounds) for name, bounds in found.items()}
+    basis, notes, is_small = None, [], not as_matrix and len(table) <= FEW_ROWS
+    if covariates.names:
+        used = np.all([np.isfinite(columns[name]) for name in covariates.names], axis=0)
+        if not used.any():
+            raise InputError(f"{table.name}: no row has a value for every covariate")
+        design = covariates.design(table, columns, used)
+        found = {name: (low[used], high[used]) for name, (low, high) in found.items()}
+        _check_controls(table, found, design.controls)
+        basis, notes, read = np.ascontiguousarray(basis_of(design.controls)), design.notes, f"{read}; {design.read}"
+        if not used.all():
+            notes.append(f"Rows that lack a covariate are left out: {np.sum(~used):,} of {len(used):,}.")
+        with small_job("censored", is_small):
+            scaled = {name: residual_on_normal_scale(*bounds, basis) for name, bounds in found.items()}
+    else:
+        scaled = {name: on_normal_scale(*bounds) for name, bounds in found.items()}
 
     def data_of(x: str, y: str) -> Mapping[str, object]:
         bounds = {"x_low": found[x][0], "x_high": found[x][1], "y_low": found[y][0], "y_high": found[y][1]}
+        if basis is not None:
+            return bounds | {"control_basis": basis, "x_latent_residual": scaled[x], "y_latent_residual": scaled[y]}
         return bounds | {"x_on_normal_scale": scaled[x], "y_on_normal_scale": scaled[y]}
 
     def fit(pairs: list[tuple[str, str]]) -> list[list[Row]]:
         apply = REGISTRY.data_set([data_of(x, y) for x, y in pairs], level).apply_to_each
-        estimates = {"latent": apply(latent)}
-        if as_recorded:
+        estimates = {"latent": apply(latent if basis is None else partial_latent)}
+        if as_recorded and basis is not None:
+            estimates |= {"penalized": apply(partial_penalized), "ml": apply(partial_ml)}
+        elif as_recorded:
             estimates |= {"penalized": apply(penalized, with_p_value=True), "ml": apply(censored_ml, with_p_value=True)}
         return [
             [row_of(name, each[place], **({"x": x, "y": y} if as_matrix else {})) for name, each in estimates.items()]
@@ -61,12 +90,26 @@ def correlate(
         with ThreadPoolExecutor(min(_MOST_THREADS, os.cpu_count() or 1)) as threads:  # kernels release Python's lock
             findings = _matrix(found, list(itertools.chain(*threads.map(fit, batches))), read)
     else:
-        with small_job("censored", len(table) <= FEW_ROWS):
+        with small_job("censored", is_small):
             findings = _pair(
                 table, {shown_name(name, logged): bounds for name, bounds in found.items()}, fit(pairs)[0], read
             )
-    findings.notes += [_WHAT_LATENT_IS, *status_notes(findings.rows)]
+    findings.notes += [
+        *notes,
+        _WHAT_LATENT_IS if basis is None else _WHAT_PARTIAL_LATENT_IS,
+        *status_notes(findings.rows),
+    ]
     return findings
+
+
+def _check_controls(table: Table, found: Mapping[str, Bounds], controls: Floats) -> None:
+    known = {name: np.isfinite(low) | np.isfinite(high) for name, (low, high) in found.items()}
+    for one, other in itertools.combinations(known.values(), 2):
+        refuse_too_few(table, int(np.sum(one & other)), controls.shape[1])
+    for name, (low, high) in found.items():
+        recorded = np.where(np.isinf(low), high, low)[known[name]]
+        if np.ptp(recorded) > 0 and (low == high).any():
+            refuse_determined(table, name, recorded, controls[known[name]])
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -75,6 +75,7 @@ def censored(
     bounds: Annotated[Many, option("NAME=LOW,HIGH", "A variable given by two columns of bounds.")] = None,
     word: Annotated[Many, option("[COL:]WORD=<N", "What a word stands for, as in 'ND=<0.5'.")] = None,
     qualifier: Annotated[Many, option("[COL:]MARK=<", "What a mark means: <, >, value or missing.")] = None,
+    control: Control = None, categorical: Categorical = None,
     matrix: Matrix = None, log: Log = False, log_columns: LogColumns = None,
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
@@ -98,6 +99,8 @@ def censored(
         bounds=by_column("bounds", bounds, variables, names),
         words=meanings("word", word, variables),
         qualifiers=meanings("qualifier", qualifier, variables),
+        control=all_names(control),
+        categorical=all_names(categorical),
         log=log,
         log_columns=names(log_columns),
         level=level,
@@ -111,13 +114,17 @@ def censored(
 def ordinal(
     files: Files, x: X = None, y: Y = None, columns: Columns = None,
     order: Annotated[Many, option("[COL=]A,B,C", "A scale's words, from low to high.")] = None,
+    control: Control = None, categorical: Categorical = None,
     matrix: Matrix = None, level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A polychoric or polyserial correlation, or a matrix of them."""
     from rhosim.analysis.estimates.ordinal import ordinal
 
     orders = by_column("order", order, _variables(x, y, columns, matrix), names)
-    findings = ordinal(files, x=x, y=y, columns=names(columns), order=orders, level=level, **reading)
+    findings = ordinal(
+        files, x=x, y=y, columns=names(columns), order=orders, control=all_names(control),
+        categorical=all_names(categorical), level=level, **reading,
+    )  # fmt: skip
     report(findings, files, as_json, plot, matrix=matrix)
 
 

@@ -75,7 +75,7 @@ def varies(low: Floats, high: Floats, other_low: Floats, other_high: Floats) -> 
 
 
 @jit_inline
-def _standard(low: float, high: float, centre: float, scale: float) -> tuple[float, float]:
+def standard(low: float, high: float, centre: float, scale: float) -> tuple[float, float]:
     low = (low - centre) * (1 / scale)
     high = (high - centre) * (1 / scale)
     if high - low < _NARROWEST:
@@ -99,8 +99,8 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Ce
     stand_ins = np.empty((2, n))
     both_seen_rows = x_seen_rows = y_seen_rows = between_rows = box_rows = pairs = 0
     for i in range(n):
-        x0, x1 = _standard(x_low[i], x_high[i], x_margin.centre, x_margin.scale)
-        y0, y1 = _standard(y_low[i], y_high[i], y_margin.centre, y_margin.scale)
+        x0, x1 = standard(x_low[i], x_high[i], x_margin.centre, x_margin.scale)
+        y0, y1 = standard(y_low[i], y_high[i], y_margin.centre, y_margin.scale)
         stand_ins[X, pairs] = stand_in(x0, x1)
         stand_ins[Y, pairs] = stand_in(y0, y1)
         if math.isfinite(stand_ins[X, pairs] + stand_ins[Y, pairs]):

@@ -2,6 +2,7 @@
 
 import math
 import statistics
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -53,23 +54,40 @@ def latent(
     null_value: float,
 ) -> Estimate:
     """`penalized`, once each variable is put on the normal scale by its own distribution."""
-    x, y = x_on_normal_scale, y_on_normal_scale
+
+    def without_scores() -> tuple[OnNormalScale, OnNormalScale]:
+        return on_normal_scale(x_low, x_high, scores=False), on_normal_scale(y_low, y_high, scores=False)
+
+    return latent_of(x_on_normal_scale, y_on_normal_scale, without_scores, 0, critical_z_of_level, null_value)
+
+
+def latent_of(
+    x: OnNormalScale,
+    y: OnNormalScale,
+    without_scores: Callable[[], tuple[OnNormalScale, OnNormalScale]],
+    controls: int,
+    critical: float,
+    null_value: float,
+) -> Estimate:
+    """`controls` is the number of covariates that have been taken out of both."""
     terms, fit = _fitted(x, y)
     if fit.status == BOUNDARY:  # a few ranks may agree by chance, and their scores then lie on a line
-        x, y = on_normal_scale(x_low, x_high, scores=False), on_normal_scale(y_low, y_high, scores=False)
+        x, y = without_scores()
         terms, fit = _fitted(x, y)
-    factor = few_rows_factor(int(np.count_nonzero(x.is_known & y.is_known)), _LOST_ROWS)
+    rows = int(np.count_nonzero(x.is_known & y.is_known))
+    factor = few_rows_factor(rows, _LOST_ROWS + controls)
     bounds = x.low, x.high, y.low, y.high
     if fit.status == OK and terms.seen.any():
-        factor = max(factor, 1 + variance_from_scales(*bounds, fit.point) / fit.se_z**2)
+        from_scales = 1 + variance_from_scales(*bounds, fit.point) / fit.se_z**2
+        factor = max(factor, from_scales * few_rows_factor(rows, controls))
     bias = 0.0
     for _ in range(2 if terms.both_seen_rows else 0):  # it depends on the true value
         bias = math.copysign(bias_of_scores(*bounds, _moved(fit.estimate, bias)), fit.estimate)
     if not bias:
-        return widened(terms, fit, 1.0, critical_z_of_level, factor, null_value)
+        return widened(terms, fit, 1.0, critical, factor, null_value)
     # The interval's far end moves away from 0 by the bias; so a value out there is tested that much nearer.
     nearer = statistics.median([fit.estimate, null_value, _moved(null_value, -bias)])
-    found = widened(terms, fit, 1.0, critical_z_of_level, factor, nearer)
+    found = widened(terms, fit, 1.0, critical, factor, nearer)
     if bias > 0:
         return found._replace(ci_high=_moved(found.ci_high, bias))
     return found._replace(ci_low=_moved(found.ci_low, bias))
