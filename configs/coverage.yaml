@@ -28,6 +28,7 @@ design:
     trials (unbalanced): {kind: trials, n: 40, unbalanced: true}
     trials (skewed): {kind: trials, n: 80, shape: skewed}
     trials (heavy-tailed): {kind: trials, n: 80, shape: heavy-tailed}
+    trials (two conditions): {kind: trials, n: 40, unbalanced: true, contrast: true}
     validity (no prior): {kind: validity, n: 150}
     validity (30 people): {kind: validity, n: 30}
     validity (known prior): {kind: validity, n: 60, tau: 0.1}
@@ -35,6 +36,7 @@ design:
     meta (15 studies): {kind: meta, n: 80, studies: 15, tau: 0.1}
     meta (3 studies): {kind: meta, n: 80, studies: 3, tau: 0.2}
     meta (one large study): {kind: meta, n: 50, studies: 5, tau: 0.2, unbalanced: true}
+    meta (corrected): {kind: meta, n: 80, studies: 15, tau: 0.1, corrected: true}
 estimators: [first_row]
 figures:
   - {plot: heatmap, value: coverage_all, x: rho, y: data, title: Coverage of the first row's 95% interval}

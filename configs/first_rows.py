@@ -43,16 +43,22 @@ def any_kind(
     tau: float = 0.0,
     studies: int = 0,
     covariates: Role | None = None,
+    corrected: bool = False,
+    contrast: bool = False,
 ) -> Data:
     """Returns the data as `rhosim estimate` hands them to its estimators."""
     if kind == "validity":
         return _validity(rng, rho, n, tau, studies)
     if covariates:
         return {"data": _with_covariates(rng, kind, rho, n, shape, unbalanced, covariates), "truth": rho}
-    if kind == "meta":
+    if corrected:
+        data = _corrected_studies(rng, rho, n, tau, studies)
+    elif contrast:
+        data = _effects(rng, rho, n, shape, unbalanced)
+    elif kind == "meta":
         sizes = np.append(np.full(studies - 1, n), 40 * n if unbalanced else n)
         true = np.tanh(np.arctanh(rho) + tau * rng.standard_normal(studies))
-        rs = [np.corrcoef(pairs(rng, one, size, shape)).item(1) for one, size in zip(true, sizes, strict=True)]
+        rs = [np.corrcoef(*pairs(rng, one, size, shape))[0, 1] for one, size in zip(true, sizes, strict=True)]
         data = {"study_r": np.array(rs), "study_n": sizes.astype(float)}
     elif kind == "trials":
         data = _trials(rng, rho, n, shape, unbalanced)
@@ -130,6 +136,28 @@ def _trials(rng: np.random.Generator, rho: float, n: int, shape: Shape, unbalanc
     noise, _ = pairs(rng, 0, len(subject), shape)
     true = np.array(pairs(rng, rho, n, shape))
     return {"subject": subject, "measure": measure, "value": true[measure, subject] + 2 * noise}
+
+
+def _effects(rng: np.random.Generator, rho: float, n: int, shape: Shape, unbalanced: bool) -> Data:
+    """Each person has a level of their own in each measure. With 20 trials a condition, the reliability is .71."""
+    counts = rng.integers(2, 39, 4 * n) if unbalanced else np.full(4 * n, 20)
+    condition, measure, subject = np.unravel_index(np.repeat(np.arange(4 * n), counts), (2, 2, n))
+    noise, _ = pairs(rng, 0, len(subject), shape)
+    effects, levels, sign = np.array(pairs(rng, rho, n, shape)), rng.normal(0, 5, (2, n)), 1.0 - 2 * condition
+    value = levels[measure, subject] + sign * effects[measure, subject] / 2 + 2 * noise
+    return {"subject": subject, "measure": measure, "value": value, "contrast_sign": sign}
+
+
+def _corrected_studies(rng: np.random.Generator, rho: float, n: int, tau: float, studies: int) -> Data:
+    """Each study has two criteria, in the same people. Every third leaves out their reliability."""
+    ryy, rs = rng.uniform(0.6, 0.9, studies), []
+    for true, reliability in zip(np.tanh(np.arctanh(rho) + tau * rng.standard_normal(studies)), ryy, strict=True):
+        x, y = pairs(rng, true, n, "normal")
+        criteria = reliability**0.5 * y + (1 - reliability) ** 0.5 * rng.standard_normal((2, n))
+        rs.append(np.corrcoef(x, criteria)[0, 1:])
+    ryy[2::3] = np.nan
+    of_studies = {"study_n": np.full(studies, float(n)), "study_id": np.arange(studies), "study_ryy": ryy}
+    return {"study_r": np.ravel(rs)} | {name: values.repeat(2) for name, values in of_studies.items()}
 
 
 def _validity(rng: np.random.Generator, rho: float, n: int, tau: float, studies: int) -> Data:

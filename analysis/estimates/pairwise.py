@@ -143,10 +143,11 @@ def _pair(table: Table, found: dict[str, Bounds], rows: list[Row], read: str) ->
     notes = [f"{table.name}: {_why_not_identified(found)}"] if _is_not_identified(rows) else []
 
     def points() -> pl.DataFrame:
-        recorded = {
-            name: np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
-            for name, (low, high) in found.items()
-        }
+        with np.errstate(invalid="ignore"):  # a missing value has no midpoint
+            recorded = {
+                name: np.where(np.isinf(low), high, np.where(np.isinf(high), low, (low + high) / 2))
+                for name, (low, high) in found.items()
+            }
         return pl.DataFrame(recorded).with_columns(_censored=(x[0] != x[1]) | (y[0] != y[1]))
 
     return Findings(rows, read, notes, {"points": points})

@@ -104,7 +104,7 @@ def _add_row_with_one_seen(box: Floats, theta: Floats, gradient: Floats, hessian
     hessian[own + 1, own + 1] -= 1
     hessian[own, own + 1] += seen
     hessian[own + 1, own] += seen
-    return value + math.log(theta[own]) - u * u / 2
+    return float(value + math.log(theta[own]) - u * u / 2)
 
 
 @jit

@@ -60,7 +60,7 @@ def _compiled_nuisance_count(terms):  # type: ignore[no-untyped-def]
 
 
 def as_nuisance(terms: AnyTerms, values: Floats) -> Nuisance:
-    """The first of the values, as a tuple, which needs neither memory nor a reference count; if their number is fixed."""
+    """The first of the values, as a tuple if their number is fixed: it needs no memory or reference count."""
     if _LIKELIHOODS[type(terms)].nuisance_count is None:
         return values[: nuisance_count(terms)].copy()
     return tuple(values[: nuisance_count(terms)])

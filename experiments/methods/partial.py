@@ -169,7 +169,8 @@ def _profiled(
 ) -> Estimate:
     """Each control costs a row, beyond those `lost` anyway, and the χ² cut-off grows to match."""
     fit = censored.maximum(terms, start, penalty)
-    rows = np.count_nonzero(np.isfinite(terms.boxes[:, :4]).reshape(-1, 2, 2).any(axis=2).all(axis=1))
+    x_low, x_high, y_low, y_high, _ = np.isfinite(terms.boxes).T
+    rows = np.count_nonzero((x_low | x_high) & (y_low | y_high))
     wider = math.sqrt(few_rows_factor(int(rows), lost + terms.design.shape[1] - 1))
     low, high, root = censored.interval_and_root(terms, start, fit, penalty, critical * wider, float(null_value))
     se, p_value = (1 - fit.estimate**2) * fit.se_z, math.erfc(root / wider / math.sqrt(2))
