@@ -32,7 +32,7 @@ class Studies:
         return np.bincount(self._codes.ravel(), np.broadcast_to(values, self._codes.shape).ravel()).reshape(self._shape)
 
     def mean(self, values: Numbers, weights: Numbers = 1.0) -> Floats:
-        return self.total(values * weights) / self.total(weights)
+        return np.asarray(self.total(values * weights) / self.total(weights))
 
     def variance_of_mean(self, variances: Floats, weights: Floats) -> Floats:
         errors = weights * np.sqrt(variances)
@@ -40,7 +40,7 @@ class Studies:
         return np.asarray((alone + self._within_r * (together - alone)) / self.total(weights) ** 2)
 
     def in_rows(self, of_studies: Floats) -> Floats:
-        return of_studies.ravel()[self._codes]
+        return np.asarray(of_studies.ravel()[self._codes])
 
 
 class Filled(NamedTuple):

@@ -50,8 +50,12 @@ def meta(
     """A random-effects meta-analysis of correlations, corrected for unreliability and range restriction if asked."""
     from rhosim.analysis.estimates.meta import meta
 
-    artefacts = {"rxx": _column_or_number(rxx), "ryy": _column_or_number(ryy), "sd_ratio": _column_or_number(sd_ratio)}
-    findings = meta(files, r=r, n=n, label=label, study=study, within_r=within_r, level=level, **artefacts | reading)
+    options: dict[str, Any] = reading | {
+        "rxx": _column_or_number(rxx),
+        "ryy": _column_or_number(ryy),
+        "sd_ratio": _column_or_number(sd_ratio),
+    }
+    findings = meta(files, r=r, n=n, label=label, study=study, within_r=within_r, level=level, **options)
     report(findings, files, as_json, plot, studies=studies)
 
 

@@ -155,6 +155,6 @@ def draw_contrast_rows(
     noise -= noise.mean(axis=-1, keepdims=True)
     if trials > 1:
         noise *= np.sqrt(within[WITHIN : WITHIN + 2] / (noise**2).sum(axis=(0, 2, 3)))[:, None, None]
-    person, measure, condition, _ = np.indices(noise.shape).reshape(4, -1)
-    sign = 1.0 - 2 * condition
+    person, measure, condition, _ = np.indices(noise.shape, np.int64).reshape(4, -1)
+    sign = np.where(condition == 0, 1.0, -1.0)
     return person + 1, measure + 1, levels[person, measure] + sign * effects[person, measure] / 2 + noise.ravel(), sign
