@@ -84,10 +84,10 @@ def partial_full_information(
 
 
 @REGISTRY.reduction("control_basis")
-def basis_of_controls(controls: Floats) -> tuple[Floats]:
+def basis_of_controls(controls: Floats) -> Floats:
     if not np.isfinite(controls).all():
         raise ValueError("with censored values, the controls may have no gaps")
-    return (np.ascontiguousarray(basis_of(controls)),)
+    return np.ascontiguousarray(basis_of(controls))
 
 
 @REGISTRY.reduction("controlled_terms", "controlled_start")

@@ -165,4 +165,4 @@ def test_the_model_is_recovered(tmp_path):
     design = {"rho": 0.5, "n": 200, "left_x": 0.3, "missing_y": 0.3}
     spec = {"model": "covariates", "design": design, "estimators": ["partial_ml", "partial_latent"], "seed": 1}
     summary = rhosim.run(spec, tmp_path, replicates=100, jobs=1, figures=False, progress=False).summary
-    assert (summary["bias"].abs() < 4 * summary["bias_mcse"]).all()
+    assert (summary["bias"].abs() < 4 * summary["bias_mcse"]).to_list() == [True, True]
