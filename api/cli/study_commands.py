@@ -136,7 +136,7 @@ def check(
     spec: SpecName, out: Out = None, jobs: Jobs = None, replicates: Replicates = None, changes: Changes = None
 ) -> None:
     """Check a spec, and say what a run would reuse and compute, without running it."""
-    from rhosim.cli.terminal import describe_forecast, say
+    from rhosim.cli.terminal import describe_forecast, say, study_size
     from rhosim.engine.run.forecast import forecast
     from rhosim.engine.run.run import rehearse_here
     from rhosim.engine.run.workers.pools import worker_count
@@ -144,9 +144,7 @@ def check(
     study = _study(spec, changes, replicates)
     rehearse_here(study)
     count = f"{'at most ' if study.settings.until else ''}{study.settings.replicates:,}"
-    size = (
-        f"{len(study.design):,} cells × {count} replicates × {len(study.labels)} estimators ({', '.join(study.labels)})"
-    )
+    size = f"{study_size(len(study.design), count, len(study.labels))} ({', '.join(study.labels)})"
     say(f"{study.name} is valid: {size if study.labels else 'closed-form figures only'}")
     if study.labels:
         describe_forecast(forecast(study, out or Path("results", study.name)), worker_count(jobs))

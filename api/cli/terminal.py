@@ -52,7 +52,7 @@ def describe_run(run: "Run") -> None:
         fewest, most = results.summary["replicates"].min(), results.summary["replicates"].max()
         count = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"  # type: ignore[str-bytes-safe]
         reused = f", {run.reused / (run.reused + run.computed):.0%} reused" if run.reused else ""
-        size = f"{cells:,} cells × {count} replicates × {len(results.estimators)} estimators"
+        size = study_size(cells, count, len(results.estimators))
         say(f"{results.name}: {size} in {results.about.seconds:.1f} s{reused}\n")
         if len(results.summary) <= _MOST_ROWS_AFTER_A_RUN:
             say(aligned(as_table(chosen_columns(results, results.summary))) + "\n")
@@ -87,7 +87,7 @@ def describe_solutions(solved: "Solved", as_json: bool) -> None:
         say(aligned(as_table(table[shown], digits=4)))
     say(
         "\nlow and high are the ends of a 95% interval. "
-        f"{solved.computed:,} replicates were computed, and {max(0, solved.reused):,} reused.",
+        f"{solved.computed:,} replicates were computed, and {solved.reused:,} reused.",
         aside=as_json,
     )
 
@@ -190,3 +190,8 @@ def _describe_troubles(results: Results) -> None:
     if len(results.failures):
         unnamed = len(results.failures) - _MOST_NAMED
         say(f"... and {unnamed:,} more: see `rhosim show --failures`\n" if unnamed > 0 else "")
+
+
+def study_size(cells: int, replicates: str, estimators: int) -> str:
+    methods = "1 estimator" if estimators == 1 else f"{estimators} estimators"
+    return f"{'1 cell' if cells == 1 else f'{cells:,} cells'} × {replicates} replicates × {methods}"

@@ -5,12 +5,14 @@ import math
 
 import numpy as np
 import pytest
+from helpers import write
 from scipy import optimize, stats
 
 import rhosim
 from rhosim.engine.errors import InputError
 from rhosim.engine.run.solving.search import Point, Question, Search
-from tests.helpers import write
+from rhosim.solving import solved
+from rhosim.studies import open_spec
 
 T_TEST = """
 import numpy as np
@@ -47,9 +49,6 @@ def test_it_finds_the_exact_n_reuses_its_replicates_and_says_what_is_out_of_rang
     assert hopeless["solution"] is None and "out of range" in hopeless["note"]
     for row in found:
         assert row["solution"] == pytest.approx(exact_n(row["d"]), rel=0.02)
-
-    from rhosim.solving import solved
-    from rhosim.studies import open_spec
 
     again = solved(open_spec(spec, None, None), dict(itertools.islice(question.items(), 3)), tmp_path / "out", 1, False)
     assert again.computed == 0 < again.reused and again.table.equals(table)

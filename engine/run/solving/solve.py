@@ -1,6 +1,7 @@
 """The searches of all a study's cells and estimators, whose points are simulated together."""
 
 import dataclasses
+import itertools
 import math
 from collections import defaultdict, deque
 from collections.abc import Mapping
@@ -55,7 +56,8 @@ def solve(
             answers = _answers(simulator, question)
     except OSError as error:
         raise RunError(f"cannot write to {folder}: {error.strerror or error}. Finished replicates are kept") from None
-    return Solved(simulator.table(answers, question.is_whole), simulator.computed, simulator.used - simulator.computed)
+    reused = max(0, sum(simulator.used.values()) - simulator.computed)
+    return Solved(simulator.table(answers, question.is_whole), simulator.computed, reused)
 
 
 def _answers(simulator: "_Simulator", question: Question) -> dict[tuple[Series, str], tuple[Answer, int]]:
@@ -95,7 +97,8 @@ class _Simulator:
         self._position = [factor.name for factor in study.design.factors].index(vary)
         others = dict.fromkeys(map(tuple, np.delete(study.design.cells, self._position, axis=1).tolist()))
         self.all_series = [(cell, estimator) for cell in others for estimator in range(len(study.labels))]
-        self.computed = self.used = 0
+        self.computed = 0
+        self.used: dict[tuple[tuple[Others, float], int], int] = {}  # the most replicates, by cell and estimator
         self._reseeded: list[str] | None = None
 
     def simulate(self, wanted: Mapping[Series, Asked]) -> dict[Series, dict[str, dict[float, Point]]]:
@@ -117,7 +120,9 @@ class _Simulator:
         runner.stock.finished.goals[:] = goals.ravel()
         runner.run(self._reseeded)
         self._reseeded = runner.reseeded if runner.computed else self._reseeded
-        self.computed, self.used = done + runner.computed, self.used + int(goals.sum())
+        self.computed = done + runner.computed
+        for key, count in zip(itertools.product(cells, range(len(study.labels))), goals.ravel().tolist(), strict=True):
+            self.used[key] = max(count, self.used.get(key, 0))
         totals = runner.stock.totals()
         frame = (contrast_table if self._measure in CONTRAST_MEASURES else summary_table)(study, totals)
         if self._measure not in MEASURES or MEASURES[self._measure].formula is None:

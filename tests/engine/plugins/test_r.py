@@ -8,6 +8,8 @@ import pytest
 from helpers import assert_same_results, needs_r, skip_without_lme4, study, write
 
 import rhosim
+from rhosim.engine.steps.forms.r.decoding import Layouts
+from rhosim.engine.steps.forms.r.encoding import serialized
 
 IN_R = """
 SCALE <- 2

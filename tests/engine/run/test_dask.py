@@ -113,5 +113,5 @@ def test_a_data_file_is_not_sent_with_each_task(run, client, tmp_path, monkeypat
     write(tmp_path / "plugin.py", (tmp_path / "plugin.py").read_text().replace("rng, site", "rng, site: Path"))
     monkeypatch.setattr(WorkerProcess, "_exchange", lambda self, order: exchange(self, *measured(order)))
     where = {"scheduler": client.scheduler.address} if on_dask else {"jobs": 2}
-    assert run(spec, changes={"replicates": 1000}, **where).summary["mean"][0] == 3e6
+    assert run(spec, changes={"replicates": 60_000}, **where).summary["mean"][0] == 3e6
     assert len(sizes) > 3 and sum(size > 10_000 for size in sizes) <= (0 if on_dask else 2)
