@@ -6,7 +6,10 @@ import sys
 
 import joblib
 
-SUITES = ("anderson", "censored", "trials", "papers", "scale", "plugins", "studies", "estimate", "others", "release")
+SUITES = (
+    "anderson", "censored", "trials", "covariates", "papers", "scale", "plugins", "studies", "estimate", "others",
+    "release",
+)  # fmt: skip
 
 
 def main():

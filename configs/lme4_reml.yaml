@@ -1,4 +1,5 @@
 description: lme4 in R beside rhosim's REML, on the same replicates. It needs R and lme4.
+# Where a variance is estimated as 0, lme4 has no correlation, so the RMSEs can be over different replicates.
 plugins: [mixed.R]
 model: trials
 seed: 1

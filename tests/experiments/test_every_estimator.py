@@ -51,6 +51,11 @@ KINDS = {
         lambda data: {"study_r": -data["study_r"]},
         (),
     ),
+    "controlled pairs": (
+        bounds("x", X, -np.inf) | bounds("y", Y, -np.inf) | {"controls": RNG.normal(size=(40, 2))},
+        flipped_bounds,
+        ("x_low", "x_high"),
+    ),
 }
 
 
