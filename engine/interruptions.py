@@ -5,6 +5,7 @@ import errno
 import functools
 import signal
 import subprocess
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from types import FrameType
@@ -28,6 +29,9 @@ def remembering_signals() -> Iterator[None]:
     handlers = {number: handler for number, handler in usual.items() if callable(handler)}
     for number, handler in handlers.items():
         signal.signal(number, functools.partial(_remember, handler))
+    report = sys.unraisablehook
+    if is_main:  # an interrupt inside a finaliser or the compiler's callback is raised again later, with no trace
+        sys.unraisablehook = lambda ignored: None if ignored.exc_value in pending else report(ignored)
     try:
         yield
         stop_if_interrupted()
@@ -38,6 +42,7 @@ def remembering_signals() -> Iterator[None]:
         for number, handler in handlers.items():
             signal.signal(number, handler)
         if is_main:
+            sys.unraisablehook = report
             pending.clear()
 
 

@@ -14,6 +14,7 @@ import pytest
 from helpers import ROOT, assert_same_results, start, wait_until, write
 
 import rhosim
+from rhosim.engine.interruptions import remembering_signals
 
 posix_only = pytest.mark.skipif(os.name != "posix", reason="needs POSIX signals and limits")
 PLUGIN = """
@@ -151,3 +152,19 @@ def test_ctrl_c_inside_our_kernels_stops_the_run_and_stores_no_failure(run, tmp_
     process.send_signal(signal.SIGINT)
     assert process.wait(60) == 130
     assert "failure" not in pl.read_parquet("out/parts/*.parquet")["kind"]
+
+
+def test_an_interrupt_inside_a_finaliser_stops_the_run_without_a_trace(monkeypatch):
+    class Interrupted:
+        def __del__(self):
+            signal.raise_signal(signal.SIGINT)
+
+    traces = []
+    monkeypatch.setattr(sys, "unraisablehook", traces.append)
+    usual = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        with pytest.raises(KeyboardInterrupt), remembering_signals():
+            Interrupted()
+    finally:
+        signal.signal(signal.SIGINT, usual)
+    assert not traces
