@@ -24,7 +24,7 @@ slurm: $(READY) ## Submit NAME to Slurm in SHARDS jobs; SBATCH goes to sbatch, a
 	@$(BIN)/rhosim slurm "$$NAME" --shards "$$SHARDS" --sbatch="$$SBATCH" $(ARGS)
 
 test: $(READY_DEV) ## Run the tests; ARGS go to pytest
-	$(BIN)/pytest -q -n auto --maxprocesses 4 $(ARGS)
+	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 
 lint: $(READY_DEV) build/typing/rhosim ## Run ruff on all code and mypy on the source
 	$(BIN)/ruff check .
