@@ -8,13 +8,20 @@ import math
 import numpy as np
 from numpy.polynomial import chebyshev, legendre
 
-from rhosim.estimators.jit import jit, jit_polynomial, jit_sums
+from rhosim.estimators.jit import Floats, jit, jit_polynomial, jit_sums
 from rhosim.estimators.numerics.elementary import NEGLIGIBLE, decay
 
 LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _PEAK = 1 / math.sqrt(2 * math.pi)
 _PIVOT = 4.0
 _NODES, _WEIGHTS = legendre.leggauss(48)
+_LEAST_NODES, _NODES_PER_Z, _MOST_Z = 6, 9, 4  # they keep the error of `bivariate_cdfs` under 4e-16
+
+
+def _rules() -> Floats:
+    """Gauss-Legendre nodes and weights, from the least number of them up."""
+    counts = range(_LEAST_NODES, _LEAST_NODES + _NODES_PER_Z * _MOST_Z)
+    return np.array([np.pad(legendre.leggauss(count), ((0, 0), (0, counts[-1] - count))) for count in counts])
 
 
 def _scaled_mills_ratio(t: float) -> float:
@@ -28,6 +35,7 @@ def _scaled_mills_ratio(t: float) -> float:
     return (x + _PIVOT) / fraction
 
 
+_RULES = _rules()
 _MILLS_TERMS = 22
 _MILLS_SERIES = chebyshev.chebinterpolate(np.vectorize(_scaled_mills_ratio), _MILLS_TERMS - 1)
 _MILLS = chebyshev.cheb2poly(_MILLS_SERIES)[::-1].copy()  # the highest power first
@@ -46,6 +54,12 @@ def cdf_parts(h: float) -> tuple[float, float, float]:
     factor = tail if h < 0 else 1 - tail
     exponent = h * h / 2 if h < 0 else 0.0
     return factor, exponent, density / factor
+
+
+@jit_polynomial
+def _cdf(h: float) -> float:
+    factor, exponent, _ = cdf_parts(h)
+    return factor * decay(exponent)
 
 
 @jit
@@ -85,3 +99,26 @@ def log_bivariate_cdf(h: float, k: float, rho: float, residual_sd: float) -> flo
         return max(box, wedge) + math.log1p(math.exp(-abs(box - wedge)))
     wedge = _log_slice(corner, k / rho, -residual_sd / rho)
     return box + math.log(max(-math.expm1(wedge - box), 1e-300))
+
+
+@jit
+def bivariate_cdfs(h: Floats, k: Floats, turns: Floats, z: float) -> Floats:
+    """Each P(X < h, Y < k) at ρ = turn · tanh z, where a turn is ±1; or NaN if ρ is within 0.0007 of ±1.
+
+    It is far quicker than `log_bivariate_cdf`, but its accuracy is absolute. The slope of this probability by ρ is the
+    density at (h, k) (Plackett, 1954), which is integrated here from z = 0.
+    """
+    found = np.full(len(h), math.nan)
+    if not abs(z) < _MOST_Z:
+        return found
+    for i in range(len(h)):
+        found[i] = _cdf(h[i]) * _cdf(k[i])
+    rule = int(_NODES_PER_Z * abs(z))
+    for node in range(_LEAST_NODES + rule):
+        growth = decay(-z * (1 + _RULES[rule, 0, node]) / 2)
+        weight = z * _RULES[rule, 1, node] / (growth + 1 / growth) / (2 * math.pi)
+        of_sum, of_gap = (1 + 1 / growth**2) / 8, (1 + growth**2) / 8
+        for i in range(len(h)):
+            turned = turns[i] * k[i]
+            found[i] += turns[i] * weight * decay(of_sum * (h[i] + turned) ** 2 + of_gap * (h[i] - turned) ** 2)
+    return found
