@@ -34,7 +34,6 @@ class CensoredTerms(NamedTuple):
     one_sided: Floats  # ±(1, value, bound) where one is seen and the other bounded on one side
     between: Floats  # the rows with one seen and the other bounded on both sides
     boxes: Floats  # the distinct rows with neither seen
-    cuts: Floats  # where the boxes are the cells of a table, each side's ends in order; otherwise empty
     rows: int
     both_seen_rows: int
     x_seen_rows: int  # these fill `one_sided` from the front
@@ -161,7 +160,6 @@ def terms_of(x_low: Floats, x_high: Floats, y_low: Floats, y_high: Floats) -> Ce
         one_sided=one_sided,
         between=between[:between_rows].copy(),
         boxes=boxes[:box_rows].copy(),
-        cuts=np.empty((2, 0)),
         rows=n,
         both_seen_rows=both_seen_rows,
         x_seen_rows=x_seen_rows,

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from rhosim.estimators.censored.boxes import SUMS, add_box, add_table
+from rhosim.estimators.censored.boxes import add_boxes
 from rhosim.estimators.censored.data import (
     COUNT,
     HIGH,
@@ -176,12 +176,7 @@ def log_likelihood(terms: CensoredTerms, theta: Floats, gradient: Floats, hessia
     value = 0.0
     for side in (X, Y):
         value += _add_rows_with_one_seen(terms, side, theta, gradient, hessian)
-    sums = np.empty(SUMS)
-    if terms.cuts.size:
-        return value + add_table(terms.boxes, terms.cuts, theta, gradient, hessian, sums)
-    for box in range(len(terms.boxes)):
-        value += add_box(terms.boxes[box], theta, gradient, hessian, sums)
-    return value
+    return value + add_boxes(terms.boxes, theta, gradient, hessian)
 
 
 register(CensoredTerms, log_likelihood, nuisance_count=PARAMETERS - 1)

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rhosim.estimators.censored.data import REPEATS, X_HIGH, X_LOW, Y_HIGH, Y_LOW, CensoredTerms, X, Y, varies
+from rhosim.estimators.censored.data import REPEATS, X_HIGH, X_LOW, Y_HIGH, Y_LOW, CensoredTerms, varies
 from rhosim.estimators.jit import Floats, Integers, jit
 
 _MOST_LEVELS = 30
@@ -18,7 +18,6 @@ class Levels(NamedTuple):
     low: Floats
     high: Floats
     means: Floats  # of a standard normal variable within each level
-    cuts: Floats  # the levels' ends in order, from -∞ to ∞
 
 
 def levels_of(low: Floats, high: Floats) -> Levels | None:
@@ -31,7 +30,7 @@ def levels_of(low: Floats, high: Floats) -> Levels | None:
     occurs = np.bincount(ranges) > 0
     bottom, top = cuts[np.array(np.divmod(np.flatnonzero(occurs), len(cuts)))]
     means = (np.exp(-(bottom**2) / 2) - np.exp(-(top**2) / 2)) / math.sqrt(2 * math.pi) / (ndtr(top) - ndtr(bottom))
-    return Levels(np.cumsum(occurs)[ranges] - 1, bottom, top, means, cuts)
+    return Levels(np.cumsum(occurs)[ranges] - 1, bottom, top, means)
 
 
 @jit
@@ -64,11 +63,6 @@ def terms_of_table(x: Levels, y: Levels) -> CensoredTerms:
             sxy += count * x.means[i] * y.means[j]
     rough_r = sxy * len(x.codes) / (sxx * syy + 1e-100)  # Pearson's r of the means, corrected for their coarseness
 
-    cuts = np.full((2, max(len(x.cuts), len(y.cuts))), math.inf)
-    for place in range(len(x.cuts)):
-        cuts[X, place] = x.cuts[place]
-    for place in range(len(y.cuts)):
-        cuts[Y, place] = y.cuts[place]
     x_low, x_high = some_rows[X_LOW, :rows], some_rows[X_HIGH, :rows]
     y_low, y_high = some_rows[Y_LOW, :rows], some_rows[Y_HIGH, :rows]
     return CensoredTerms(
@@ -77,7 +71,6 @@ def terms_of_table(x: Levels, y: Levels) -> CensoredTerms:
         one_sided=np.empty((3, 0)),
         between=np.empty((0, 4)),
         boxes=boxes[:cells].copy(),
-        cuts=cuts,
         rows=len(x.codes),
         both_seen_rows=0,
         x_seen_rows=0,

@@ -27,12 +27,12 @@ def residual_bounds(low: Floats, high: Floats, basis: Floats) -> tuple[Floats, F
         if not (point := uncorrelated(terms)).is_settled:
             return found
         scale, *coefficients = np.add(point.nuisance, point.step)[: terms.nuisance_count // 2]
-        shifts = terms.design @ coefficients
+        shifts = coefficients @ terms.design
         before, means = means, np.clip(shifts - shifts.mean(), -_FARTHEST, _FARTHEST)
         if abs(means - before).max() < _SETTLED:
             break
         scaled = _given_means(ends, means)
-    found[0][known], found[1][known] = scale * terms.boxes[:, :2].T - shifts
+    found[0][known], found[1][known] = scale * terms.bounds[:, :2].T - shifts
     return found
 
 
@@ -42,8 +42,9 @@ def _given_means(scores: Floats, means: Floats) -> Floats:
 
     place, part = np.divmod((means - means.min()) / _STEP, 1)  # each mean is shared between two points of a grid
     weights = np.bincount(np.append(place, place + 1).astype(int), np.append(1 - part, part)) / len(means)
-    grid = np.arange(means.min() - _REACH, means.max() + _REACH, _STEP)
-    distances = grid[:, None] - (means.min() + _STEP * np.arange(len(weights)))
-    below, above = ndtr(distances) @ weights, ndtr(-distances) @ weights
+    reach = round(_REACH / _STEP)
+    grid = means.min() + _STEP * np.arange(-reach, len(weights) + reach)
+    distances = _STEP * np.arange(1 - len(weights) - reach, len(weights) + reach)  # from each mean to each point
+    below, above = (np.convolve(ndtr(sign * distances), weights, "valid") for sign in (1, -1))
     overall = np.where(below < above, ndtri(below), -ndtri(above))
     return np.where(np.isfinite(scores), np.interp(scores, overall, grid), scores)

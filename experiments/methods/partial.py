@@ -169,9 +169,9 @@ def _profiled(
 ) -> Estimate:
     """Each control costs a row, beyond those `lost` anyway, and the χ² cut-off grows to match."""
     fit = censored.maximum(terms, start, penalty)
-    x_low, x_high, y_low, y_high, _ = np.isfinite(terms.boxes).T
+    x_low, x_high, y_low, y_high = np.isfinite(terms.bounds).T
     rows = np.count_nonzero((x_low | x_high) & (y_low | y_high))
-    wider = math.sqrt(few_rows_factor(int(rows), lost + terms.design.shape[1] - 1))
+    wider = math.sqrt(few_rows_factor(int(rows), lost + len(terms.design) - 1))
     low, high, root = censored.interval_and_root(terms, start, fit, penalty, critical * wider, float(null_value))
     se, p_value = (1 - fit.estimate**2) * fit.se_z, math.erfc(root / wider / math.sqrt(2))
     return Estimate(fit.estimate, se, low, high, p_value, str(STATUSES[fit.status]))
