@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 MOST_PROBLEMS_SHOWN = 40
 _MOST_CHOICES_SHOWN = 30
+NOT_IN_THE_LOCALE = "it has letters that this system's locale lacks; set PYTHONUTF8=1, or use a UTF-8 locale"
 
 
 class InputError(ValueError):

@@ -1,22 +1,36 @@
 """Cells that are plainly not measurements: codes for a missing value, and totals. `keep` says that they are."""
 
 import re
+from collections.abc import Iterator
 
 import numpy as np
 
 from rhosim.engine.datafiles.format import as_typed
 from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Floats, Integers
 
-_SUMMARY = r"((grand|sub) ?)?(totals?|sum|mean|average|overall|pooled|median)|.*\b(limit|guideline)\b.*"
+SUMMARY = r"((grand|sub) ?)?(totals?|sum|mean|average|overall|pooled|median)"
+_LIMIT = r".*\b(limit|guideline)\b.*"
 _WITH_A_SUMMARY = r"s\.?[de]\.?m?|st.*dev.*|min\w*|max\w*|n|count|variance"
 _CODE = re.compile(r"-9|-77|-88|-?(9+[789]|777+|888+)(\.9+)?")
 _ROWS_AT_AN_END, _FEWEST_OTHERS = 6, 5
 
 
 def refuse_summary_rows(table: Table) -> None:
-    """Rows near either end of a file that begin with a word such as Total."""
+    for place, name, cell, rows in summary_rows(table, f"{SUMMARY}|{_LIMIT}"):
+        if len(table) > 3 and not table.keeps(name, cell):
+            raise InputError(
+                f"{table.place(place)}, column '{name}': {cell.strip(' :')!r} marks a summary or a limit, not data. "
+                f"Say --skip-rows {','.join(map(str, rows))}; or if it is data, {as_typed('keep', name, cell)}"
+            )
+
+
+def summary_rows(table: Table, marks: str) -> Iterator[tuple[int, str, str, Integers]]:
+    """Rows near either end of a file that begin with one of the `marks`, such as Total.
+
+    Of each: its place, that cell's column and text, and the numbers of the rows that summarise along with it.
+    """
     starts = [0] if table.files is None else np.flatnonzero(np.diff(table.files.rle_id().to_numpy(), prepend=-1))
     near = np.add.outer([*starts, len(table)], np.arange(-_ROWS_AT_AN_END, _ROWS_AT_AN_END))
     labelled: dict[int, tuple[int, str]] = {}
@@ -32,16 +46,12 @@ def refuse_summary_rows(table: Table) -> None:
     def begin_with(words: str) -> list[int]:
         return sorted(place for place, (_, cell) in labelled.items() if re.fullmatch(words, cell, re.IGNORECASE))
 
-    for place in begin_with(_SUMMARY):
-        position, cell = labelled[place]
-        name, cells = table.names[position], table.load(position).as_text().str.strip_chars()
-        if len(table) > 3 and cells.eq(cells[place]).sum() <= len(starts) and not table.keeps(name, cells[place]):
-            rows = [row for row in begin_with(f"{_SUMMARY}|{_WITH_A_SUMMARY}") if abs(row - place) < _ROWS_AT_AN_END]
-            raise InputError(
-                f"{table.place(place)}, column '{name}': {cell!r} marks a summary or a limit, not data. Say "
-                f"--skip-rows {','.join(map(str, table.rows[rows]))}; "
-                f"or if it is data, {as_typed('keep', name, cells[place])}"
-            )
+    for place in begin_with(marks):
+        position, _ = labelled[place]
+        cells = table.load(position).as_text().str.strip_chars()
+        if cells.eq(cells[place]).sum() <= len(starts):
+            rows = [row for row in begin_with(f"{marks}|{_WITH_A_SUMMARY}") if abs(row - place) < _ROWS_AT_AN_END]
+            yield place, table.names[position], cells[place], table.rows[rows]
 
 
 def refuse_total(table: Table, name: str, values: Floats) -> None:

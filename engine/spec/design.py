@@ -157,10 +157,14 @@ def _hint(argument: inspect.Parameter) -> str:
 
 def _read_factor(checker: Checker, name: str, given: object, arguments: Takers) -> Factor:
     place: Place = ("design", name)
+    unknown = set()  # a mistaken column is one mistake, however many rows it has
 
     def checked(parameter: str, value: object, place: Place) -> object:
+        if parameter in unknown:
+            return BAD
         if parameter not in arguments:
-            return checker.refuse(place, f"unknown parameter; {nearest(parameter, arguments)}")
+            unknown.add(parameter)
+            return checker.refuse(place, f"unknown parameter; {nearest(parameter, sorted(arguments))}")
         # Where estimators annotate an option differently, each converts it for itself.
         versions = [checker.check(value, argument.annotation, place) for argument in arguments[parameter]]
         for version in versions:

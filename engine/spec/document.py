@@ -7,7 +7,7 @@ from typing import Any
 
 import yaml
 
-from rhosim.engine.errors import InputError
+from rhosim.engine.errors import NOT_IN_THE_LOCALE, InputError
 
 MOST_BYTES = 2_000_000
 MOST_VALUES = 500_000  # with aliases expanded
@@ -68,6 +68,8 @@ def parse(content: bytes | str, source: str) -> Document:
                 document.data, documents = value, documents + 1
         if documents > 1:
             raise InputError(f"{source}: a spec is one YAML document, and this has {documents} (see its `---` lines)")
+    except UnicodeEncodeError:  # an argument of the command that Python could not decode
+        raise InputError(f"{source}: {NOT_IN_THE_LOCALE}") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         hint = _invisible_cause(content, line)

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from rhosim.engine.errors import InputError
+from rhosim.engine.errors import NOT_IN_THE_LOCALE, InputError
 from rhosim.engine.files import read_bytes
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.plugins.decorators import MEASURE_MARK, Definitions, definition_of
@@ -44,6 +44,10 @@ class Spec:
 
     def locate(self, name: str, place: Place) -> Path:
         """A path is relative to the spec, or to the working folder if a change gave it."""
+        try:
+            os.fsencode(name)
+        except UnicodeEncodeError:
+            raise InputError(f"{name}: {NOT_IN_THE_LOCALE}") from None
         typed = any(place[: len(changed)] == changed for changed in self.changed)
         return ((Path() if typed else self.folder) / os.path.expanduser(name)).absolute()  # noqa: PTH111
 
