@@ -87,8 +87,8 @@ def _width(totals: Totals) -> WithError:
     return np.where(are_bounded, mean, np.nan), np.where(are_bounded, mcse, np.nan)
 
 
-def _pairs_with_truth(totals: Totals) -> Moments:
-    return totals.moments(Kind.CONTRAST)
+def _of_paired_errors(formula: Callable[[Moments], WithError]) -> Callable[[Totals], WithError]:
+    return lambda totals: formula(totals.moments(Kind.CONTRAST))
 
 
 def _spread(totals: Totals) -> Floats:
@@ -103,12 +103,22 @@ def _spread_of_ses(totals: Totals) -> Floats:
     return behind_a_mean(totals.fits, (0, 1))
 
 
+def _contrast(
+    name: str,
+    label: str,
+    out_of: Fact,
+    formula: Callable[[Totals], WithError],
+    rests_on: Callable[[Totals], Floats] = _spread_of_pairs,
+) -> Measure:
+    return Measure(name, label, out_of, formula, rests_on, ideal=_zero, is_usual=True)
+
+
 def _paired_share(name: str, label: str, count: str, kind: Kind) -> tuple[Fact, Measure]:
     def formula(totals: Totals) -> WithError:
         return formulas.mean(totals.moments(kind))
 
     pairs = Fact(count, lambda totals: totals.count(kind))
-    return pairs, Measure(name, label, pairs, formula, lambda totals: behind_a_mean(totals.moments(kind)), _zero, True)
+    return pairs, _contrast(name, label, pairs, formula, lambda totals: behind_a_mean(totals.moments(kind)))
 
 
 def _zero(level: float) -> float:
@@ -216,41 +226,20 @@ SUMMARY: tuple[Fact | Measure, ...] = (
 
 CONTRASTS: tuple[Fact | Measure, ...] = (
     _PAIRS,
-    Measure(
+    _contrast(
         "mean_diff",
         "Mean less the baseline's",
         _PAIRS,
-        formula=lambda totals: formulas.mean(totals.pairs),
+        lambda totals: formulas.mean(totals.pairs),
         rests_on=lambda totals: behind_a_mean(totals.pairs),
-        ideal=_zero,
-        is_usual=True,
     ),
-    Measure(
-        "mse_diff",
-        "MSE less the baseline's",
-        _PAIRS_WITH_TRUTH,
-        formula=lambda totals: formulas.mse_diff(_pairs_with_truth(totals)),
-        rests_on=_spread_of_pairs,
-        ideal=_zero,
-        is_usual=True,
-    ),
-    Measure(
-        "rmse_diff",
-        "RMSE less the baseline's",
-        _PAIRS_WITH_TRUTH,
-        formula=lambda totals: formulas.rmse_diff(_pairs_with_truth(totals)),
-        rests_on=_spread_of_pairs,
-        ideal=_zero,
-        is_usual=True,
-    ),
-    Measure(
+    _contrast("mse_diff", "MSE less the baseline's", _PAIRS_WITH_TRUTH, _of_paired_errors(formulas.mse_diff)),
+    _contrast("rmse_diff", "RMSE less the baseline's", _PAIRS_WITH_TRUTH, _of_paired_errors(formulas.rmse_diff)),
+    _contrast(
         "relative_precision",
         "Gain in precision over the baseline",
         _PAIRS,
-        formula=lambda totals: formulas.relative_precision(totals.pairs),
-        rests_on=_spread_of_pairs,
-        ideal=_zero,
-        is_usual=True,
+        lambda totals: formulas.relative_precision(totals.pairs),
     ),
     *_paired_share("rejection_diff", "Rejection rate less the baseline's", "tested", Kind.PAIRED_TEST),
     *_paired_share("coverage_diff", "Coverage less the baseline's", "intervals_with_truth", Kind.PAIRED_COVERAGE),
