@@ -70,9 +70,6 @@ def run(
     if submission and shard:
         submission.mark_done(shard)
     describe_run(finished)
-    if (results := finished.results) is not None:
-        for name in (name for name in results.about.measures if results.summary[name].is_null().all()):
-            say(f"The measure {name} is empty: no estimator gave what it needs, such as a p-value.", aside=True)
 
 
 @app.command()
@@ -179,7 +176,7 @@ def show(
     digits: Annotated[
         int | None, typer.Option(metavar="N", min=0, max=15, help="Decimals. [default: by the MCSE]")
     ] = None,
-    percent: Annotated[bool, typer.Option("--percent", help="Give shares and ratios as percentages.")] = False,
+    percent: Annotated[bool, typer.Option("--percent", help="Give built-in shares and ratios as percentages.")] = False,
     mcse: Annotated[bool, typer.Option(help="Give the Monte Carlo standard errors.")] = True,
     contrasts: Annotated[bool, typer.Option("--contrasts", help="Show the paired contrasts.")] = False,
     failures: Annotated[bool, typer.Option("--failures", help="Show the failures and warnings.")] = False,

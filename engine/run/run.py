@@ -13,6 +13,7 @@ from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.interruptions import remembering_signals
 from rhosim.engine.measures.parts import Parts
 from rhosim.engine.output import cleaning, replicates
+from rhosim.engine.output.asked import why_empty
 from rhosim.engine.output.failures import failure_table
 from rhosim.engine.output.folder import Folder
 from rhosim.engine.output.part_files import PartFiles
@@ -53,7 +54,7 @@ def run(
     say: Callable[[str], None] = lambda text: None,
     finish: Callable[[Folder], None] = lambda folder: None,
 ) -> Run:
-    """`say` is told of a stall. `finish` is called once the tables are written, while no other run can replace them."""
+    """`say` is told of a stall or an empty measure. `finish` gets the written tables, before a run can replace them."""
     if fresh and shard:
         raise InputError("--fresh does not go with --shard, for each shard would discard the others' parts")
     began, folder = time.perf_counter(), Folder(out)
@@ -81,6 +82,8 @@ def run(
                 results = Results(out)
     except OSError as error:
         raise RunError(f"cannot write to {out}: {error.strerror or error}. Finished parts are kept") from None
+    for note in why_empty(results):
+        say(note)
     return Run(results, computed, max(0, wanted - computed), files.damaged)
 
 

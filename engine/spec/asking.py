@@ -1,5 +1,6 @@
 """A spec's `measures`."""
 
+import math
 import re
 from collections.abc import Collection, Mapping
 
@@ -44,7 +45,7 @@ def read_measures(
                 checker.refuse(
                     place, f"the results have a column '{clash.pop()}' already; give it another label, with `use`"
                 )
-            measures.append(measure)
+            measures.append(_with_intervals_as_tests(measure, settings.level))
     if len(measures) > MOST_MEASURES:
         checker.refuse(("measures",), f"the limit is {MOST_MEASURES} measures")
     if measures and not settings.need_replicates():
@@ -54,6 +55,14 @@ def read_measures(
             ("measures",), f"they take a cell's replicates at once, so the limit is {MOST_IN_A_CELL:,} of those"
         )
     return measures
+
+
+def _with_intervals_as_tests(measure: AskedMeasure, level: float) -> AskedMeasure:
+    """At the study's own alpha, `rejection` is the summary's, in which an interval stands in for a p-value."""
+    alpha = measure.options.get("alpha")
+    if measure.use is BUILT_IN["rejection"] and isinstance(alpha, float) and math.isclose(1 - alpha, level):
+        return AskedMeasure(measure.label, MEASURES["rejection"], {}, measure.over)
+    return measure
 
 
 def _measure(

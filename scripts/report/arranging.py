@@ -6,8 +6,8 @@ import polars as pl
 
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.measures.table import MEASURES
+from rhosim.engine.output.asked import asked_rejection_rates
 from rhosim.engine.output.results import Results
-from rhosim.engine.spec.binding import entries_of
 from rhosim.engine.spec.design import column_name
 
 _SERIES = ("estimator", "estimand")
@@ -59,14 +59,6 @@ def _by_hypothesis(results: Results, rate: str = "rejection") -> dict[str, pl.Ex
     return {size: pl.when(is_null).then(rate), power: pl.when(~is_null).then(rate)}
 
 
-def _rejection_rates(results: Results) -> Iterator[str]:
-    yield "rejection"
-    for label, given, _ in entries_of("measures", results.spec.get("measures")):
-        use = given.get("use", label) if isinstance(given, dict) else given or label
-        if use in ("rejection", "selection") and label in results.about.measures:
-            yield str(label)
-
-
 def overview(results: Results) -> pl.DataFrame:
     """Each estimator's measures, averaged over the cells."""
     frame = results.summary.group_by("estimator", "estimand", maintain_order=True).agg(
@@ -91,7 +83,7 @@ def shares_of_variance(results: Results) -> pl.DataFrame:
     summary = results.summary
     factors = [name for name in (*results.factors, *_SERIES) if summary[name].n_unique() > 1]
     measures = {name: pl.col(name) for name in ("bias", "rmse", "coverage", *results.about.measures)}
-    for rate in _rejection_rates(results):
+    for rate in ("rejection", *asked_rejection_rates(results)):
         measures.pop(rate, None)
         measures |= _by_hypothesis(results, rate)
     columns = dict(_shares(summary, factors, measures)) if len(factors) > 1 else {}

@@ -8,6 +8,7 @@ import jinja2
 import polars as pl
 import yaml
 
+from rhosim.engine.output.asked import why_empty
 from rhosim.engine.output.results import Results
 from rhosim.scripts.plots.lookup import levels
 from rhosim.scripts.report.arranging import overview, shares_of_variance
@@ -58,6 +59,7 @@ def report_page(results: Results) -> str:
         replicates=results.summary["replicates"].unique().sort().to_list(),
         overview=as_table(overview(results)),
         shares=as_table(shares_of_variance(results), decimals=2),
+        notes=list(why_empty(results)),
         exhibits=exhibits(results, embedded),
         tables=[
             (title, len(frame), as_table(chosen_columns(results, frame)[:MOST_ROWS]))

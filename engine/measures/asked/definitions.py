@@ -52,7 +52,8 @@ class AskedMeasure:
 
     @property
     def is_in_units(self) -> bool:
-        return self.use.is_in_units if isinstance(self.use, Measure) else self.use in built_in.IN_UNITS
+        """A user's own is taken to be, for nothing says that it is a share."""
+        return self.use.is_in_units if isinstance(self.use, Measure) else self.use not in built_in.SHARES
 
 
 def with_resampled_error(

@@ -10,7 +10,8 @@ from helpers import SMALL, assert_within_mcse, write
 from scipy import stats
 
 import rhosim
-from rhosim.scripts.report.arranging import shares_of_variance
+from rhosim.scripts.report.arranging import in_percent, shares_of_variance
+from rhosim.scripts.report.page import report_page
 
 PLUGIN = """
     import warnings
@@ -49,6 +50,10 @@ PLUGIN = """
     @rhosim.estimator
     def interval(x, sd):
         return {name: rhosim.Estimate(ci_low=one - sd, ci_high=one + sd) for name, one in zip("abc", x)}
+
+    @rhosim.measure
+    def worst(estimate, truth):
+        return abs(estimate - truth).max()
 """
 WITHIN = """
     @rhosim.measure
@@ -68,10 +73,12 @@ SPEC = {
         "upper": {"use": "quantile", "p": 0.9},
         "trimmed_rmse": {"trim": 0.1},
         "size_01": {"use": "rejection", "alpha": 0.01},
+        "size_05": {"use": "rejection", "alpha": 0.05},
         "familywise_error": None,
         "familywise_20": {"use": "familywise_error", "alpha": 0.2},
         "false_discovery": None,
         "selection": None,
+        "worst": None,
         "bias_common": {"use": "bias", "over": "common"},
         "mae_common": {"use": "mae", "over": "common"},
         "coverage_unflagged": {"use": "coverage", "over": "unflagged"},
@@ -137,7 +144,19 @@ def test_an_interval_stands_alone_and_tests_only_at_the_studys_level(results):
     assert (found["failed"], found["width"]) == (0, pytest.approx(4))
     assert_within_mcse(found["coverage"], coverage, found["coverage_mcse"])
     assert_within_mcse(found["familywise_error"], 1 - coverage**2, found["familywise_error_mcse"])
+    assert_within_mcse(found["size_05"], 1 - coverage, found["size_05_mcse"])
     assert [found[name] for name in ("bias", "mae", "size_01", "familywise_20")] == [None] * 4
+
+
+def test_the_report_names_the_estimator_for_which_a_measure_is_empty(results):
+    page = report_page(results)
+    assert "size_01 is empty for interval: it needs p-values" in page and "size_05 is empty" not in page
+
+
+def test_percent_scales_shares_and_leaves_a_users_own_measure_alone(results):
+    shown = in_percent(results, results.summary)
+    assert shown["size_01"].equals(results.summary["size_01"] * 100)
+    assert shown.select("worst", "worst_mcse", "mae").equals(results.summary.select("worst", "worst_mcse", "mae"))
 
 
 def test_common_replicates_are_those_in_which_all_succeeded(results):
@@ -206,7 +225,7 @@ def test_a_run_says_when_no_estimator_gives_what_a_measure_needs(command, tmp_pa
         "measures": {"strict": {"use": "rejection", "alpha": 0.01}, "mae": None},
     }
     printed = command("run", write(tmp_path / "spec.yaml", json.dumps(spec)), "--jobs", 1)
-    assert "strict is empty" in printed.err and "mae" not in printed.err
+    assert "strict is empty for pearson, anderson: it needs p-values" in printed.err and "mae" not in printed.err
 
 
 def test_solve_takes_a_measure_that_was_asked_for():
