@@ -13,21 +13,23 @@ _USUAL = "DejaVu Sans"
 _MATHEMATICS = re.compile(r"(?<!\\)\$(.*?)(?<!\\)\$")
 
 
-def give_every_letter_a_font(figure: Figure) -> None:
+def give_every_letter_a_font(figure: Figure) -> set[str]:
+    """Returns the letters that no installed font has."""
     texts = [text for text in figure.findobj(Text) if not text.get_text().isascii()]
     usual = _letters(str(font_manager.findfont(_USUAL)))
     lacking = {ord(letter) for text in texts for letter in text.get_text() if letter.isprintable()} - usual
-    families = _families_for(frozenset(lacking)) if lacking else []
-    for text in texts if families else ():
+    families, without_font = _families_for(frozenset(lacking)) if lacking else ([], frozenset())
+    for text in texts:
         if not lacking.isdisjoint(map(ord, text.get_text())):
             text.set_fontfamily([_USUAL, *families])
             # Text with mathematics in it is set in one font.
             text.set_text(_MATHEMATICS.sub(lambda found: re.sub("[_{}]", "", found[1]), text.get_text()))
+    return set(map(chr, without_font))
 
 
 @functools.cache
-def _families_for(lacking: frozenset[int]) -> list[str]:
-    """The system is asked afresh, for Matplotlib's list may be older than a font."""
+def _families_for(lacking: frozenset[int]) -> tuple[list[str], frozenset[int]]:
+    """And the letters left over. The system is asked afresh, for Matplotlib's list may be older than a font."""
     families = []
     for path in sorted(
         font_manager.findSystemFonts(), key=lambda path: ("regular" not in path.lower(), len(path), path)
@@ -39,7 +41,7 @@ def _families_for(lacking: frozenset[int]) -> list[str]:
                 lacking -= found
         if not lacking:
             break
-    return families
+    return families, lacking
 
 
 @functools.lru_cache(maxsize=1)

@@ -11,6 +11,7 @@ import numpy as np
 from matplotlib.colors import to_hex
 from matplotlib.figure import Figure
 
+from rhosim.scripts.plots.boxes import tell_of_boxes
 from rhosim.scripts.plots.fonts import give_every_letter_a_font
 
 # Okabe & Ito's colours, which stay apart under colour blindness, and two more of Tol's.
@@ -66,7 +67,11 @@ def house_style() -> Iterator[None]:
 
 
 def image_bytes(figure: Figure, kind: str) -> bytes:
-    give_every_letter_a_font(figure)
+    tell_of_boxes(give_every_letter_a_font(figure))
+    return saved(figure, kind)
+
+
+def saved(figure: Figure, kind: str) -> bytes:
     buffer = io.BytesIO()
     options = {"pdf": {"metadata": {"CreationDate": None}}, "png": {"pil_kwargs": {"compress_level": 3}}}
     figure.savefig(buffer, format=kind, **options.get(kind, {}))  # type: ignore[arg-type]

@@ -23,3 +23,4 @@ class Rendered:
     caption: str
     files: dict[str, bytes] = field(default_factory=dict)
     skipped: str = ""
+    letters_without_font: set[str] = field(default_factory=set)

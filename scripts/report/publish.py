@@ -7,6 +7,7 @@ from rhosim.engine.files import write_atomically
 from rhosim.engine.output.folder import Folder
 from rhosim.engine.output.manifest import Exhibit
 from rhosim.engine.output.results import Results
+from rhosim.scripts.plots.boxes import tell_of_boxes
 from rhosim.scripts.plots.catalogue import Plot, read_figure
 from rhosim.scripts.plots.defaults import default_plots
 from rhosim.scripts.report.orders import Order
@@ -20,6 +21,7 @@ def publish(folder: Folder, painters: Painters) -> None:
     asked = results.spec.get("figures")
     entries = default_plots(results) if asked is None else [read_figure(entry) for entry in asked]
     rendered = painters.draw([Order(folder.path.absolute(), name, entry) for name, entry in _named(entries).items()])
+    tell_of_boxes({letter for one in rendered for letter in one.letters_without_font})
     folder.remove("figures/", "tables/")
     files = {name: content for one in rendered for name, content in one.files.items()}
     folder.reserve(*files, "report.html")

@@ -15,8 +15,9 @@ from rhosim.scripts.plots import replicate_plots
 from rhosim.scripts.plots import summary_plots as general_plots
 from rhosim.scripts.plots.adjustments import adjusted_to
 from rhosim.scripts.plots.catalogue import Plot, paper_figure
+from rhosim.scripts.plots.fonts import give_every_letter_a_font
 from rhosim.scripts.plots.lookup import Skip
-from rhosim.scripts.plots.style import house_style, image_bytes
+from rhosim.scripts.plots.style import house_style, saved
 from rhosim.scripts.report.orders import Order, Rendered
 
 _GENERAL = {
@@ -44,7 +45,8 @@ def render(order: Order) -> Rendered:
             made = make(results)
         except Skip as reason:
             return Rendered(order.name, caption, skipped=str(reason))
-        return Rendered(order.name, caption, _files(order.name, made))
+        boxes = give_every_letter_a_font(made) if isinstance(made, Figure) else set()
+        return Rendered(order.name, caption, _files(order.name, made), letters_without_font=boxes)
 
 
 def warm_up() -> None:
@@ -59,7 +61,7 @@ def _files(name: str, made: object) -> dict[str, bytes]:
     if isinstance(made, pl.DataFrame):
         return {f"tables/{name}.csv": csv_of(made)}
     if isinstance(made, Figure):
-        return {f"figures/{name}.{kind}": image_bytes(made, kind) for kind in ("png", "pdf")}
+        return {f"figures/{name}.{kind}": saved(made, kind) for kind in ("png", "pdf")}
     assert isinstance(made, list)
     return {f"figures/{name}.gif": _gif(made)}
 

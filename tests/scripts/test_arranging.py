@@ -165,6 +165,15 @@ def test_a_letter_is_drawn_from_whichever_installed_font_has_it(tmp_path, monkey
     assert pixels[int(0.3 * side) : int(0.7 * side), int(0.15 * side) : int(0.55 * side)].max() < 100
 
 
+def test_letters_that_no_font_has_are_named_once(run, monkeypatch, caplog):
+    monkeypatch.setattr(font_manager, "findSystemFonts", list)
+    figures = [{"plot": "lines", "title": "ρ 甲"}, {"plot": "lines", "labels": {"rho": "乙"}, "where": {"rho": 0}}]
+    design = {"rho": 0, "n_xy": 10, "n_x": 0}
+    run(SPEC | {"design": design, "exclude": [], "replicates": 20, "figures": figures}, figures=True)
+    (message,) = caplog.messages
+    assert message.startswith("No installed font has 乙 (U+4E59), 甲 (U+7532), so")
+
+
 @pytest.mark.parametrize(
     ("keys", "message"),
     [({"band": [0.2, 0.1]}, "the lower first"), ({"size": [700, 400]}, "at most 40"), ({"y": "mea"}, "did you mean")],
