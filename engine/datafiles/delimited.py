@@ -59,10 +59,11 @@ def _layout(lines: list[str], separator: str, wanted: Sequence[str], format: For
     reader = csv.reader((f"{line.strip(' ')}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     rows, ends = zip(*((row, reader.line_num) for row in reader), strict=True)
     header = find_header(rows, wanted, format.skip_rows)
-    if separator == " ":  # which any title has many of
-        header = header._replace(width=min(header.width, 1.5))
     names = [" ".join(name.split()) for name in rows[header.position]]
-    has_a_cell_more = {len(row) for row in rows[header.position + 1 :] if row} == {len(names) + 1}
+    lengths = [len(row) for row in rows[header.position + 1 :] if row]
+    has_a_cell_more = set(lengths) == {len(names) + 1}
+    if header.merit > 1:  # Any title has many spaces. Commas in numbers and lists cut rows wide, but not the header.
+        header = header._replace(merit=1.5 if separator == " " else 2 + lengths.count(len(names) + has_a_cell_more))
     return _Layout(header, separator, names, ends[header.position], has_a_cell_more)
 
 

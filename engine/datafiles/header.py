@@ -13,7 +13,7 @@ class Header(NamedTuple):
 
     names_all: bool
     fits_next_row: bool
-    width: float
+    merit: float  # where it does not name them all
     position: int
 
 

@@ -27,6 +27,8 @@ def rows_in(path: Path, factor: str, parameters: Collection[str]) -> dict[str, P
     """Each by its place in the file. An empty cell leaves its parameter at its default."""
     try:
         header = list(filter(None, read_table([path], Wanted([]), Format()).names))
+        if any(name.count("[") > name.count("]") for name in header):  # a row cut so wide that it passed for the header
+            raise InputError(f'{path}: the commas of a list split it into cells; quote it, as in "[4, 8]"')
         table = read_table([path], Wanted(header), Format())  # now another sheet with these columns is noticed
         table.names = [_name_meant(name, [factor, *parameters]) for name in table.names]
         names = list(filter(None, table.names))

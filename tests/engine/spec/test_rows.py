@@ -67,6 +67,7 @@ def test_rows_draw_what_the_crossed_design_does_and_the_folder_holds_them(run, t
         ("rho,n_xy,n_x\n0.2,10,0\n0.3,,0\n", "needs a value for 'n_xy'"),
         ("rho,n_xy,n_x\n0.2,10,0\n0,3,10,0\n", "beyond the header"),
         ("rho,n_xy,n_x\n", "no rows"),
+        ("sizes,sds\n[4, 4, 4],[1, 2, 3]\n[4, 8, 9],[1, 1, 1]\n", 'quote it, as in "[4, 8]"'),
         ("rho,n_xy,n_x\n0.2,10,0\n\n7,10,0\n", "rows.csv: row 4: design.scenario.rho=7.rho: must be at most 1"),
         ("scenario,rho,n_xy,n_x\na,0.2,10,0\nb,0.3,20,0\nTotal,0.5,30,0\n", "row 4: 'Total' marks a summary"),
         ("scenario,rho,n_xy,n_x\nTotal:,0.5,30,0\na,0.2,10,0\nb,0.3,20,0\n", "row 2: 'Total:' marks a summary"),
@@ -105,6 +106,18 @@ def test_a_scenario_may_have_a_summarys_word(tmp_path, column, words):
 def test_the_commas_of_lists_and_labels_are_no_decimal_marks(tmp_path):
     rows = read(tmp_path, 'case,sizes,effect\n"4,8","[4,8]",1.125\n"1,2","[100,200]",2.375\n')
     assert [(row["sizes"], row["effect"]) for row in rows] == [([4, 8], 1.125), ([100, 200], 2.375)]
+
+
+@pytest.mark.parametrize(
+    ("text", "row"),
+    [
+        ("effect;n\n0,25;1,5\n", {"effect": 0.25, "n": 1.5}),
+        ("effect\tsizes\n0.25\t[4, 8, 10]\n", {"effect": 0.25, "sizes": [4, 8, 10]}),
+        ("Table 1; draft\neffect,n,N\n0.25,4,8\n", {"effect": 0.25, "n": 4, "N": 8}),
+    ],
+)
+def test_the_separator_is_the_one_under_which_the_rows_fit_the_header(tmp_path, text, row):
+    assert read(tmp_path, text) == [row]
 
 
 def test_parameters_that_differ_only_by_case_stay_apart(tmp_path):
