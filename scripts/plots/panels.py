@@ -224,21 +224,34 @@ def _band(axes: Axes, x: Floats, low: Floats, high: Floats, colour: ColorType) -
         axes.fill_between(x, low, high, color=colour, alpha=_BAND_OPACITY, linewidth=0)  # it leaves gaps
 
 
-def curves(axes: Axes, part: pl.DataFrame, whole: pl.DataFrame, x: str, y: str, by: str = "estimator") -> None:
-    """A curve of `y` for each level of `by`. `whole` fixes the colours and the x axis for all panels."""
+def curves(
+    axes: Axes,
+    part: pl.DataFrame,
+    whole: pl.DataFrame,
+    x: str,
+    y: str,
+    by: str = "estimator",
+    among: Sequence[str] = (),
+) -> None:
+    """A curve of `y` for each level of `by`. `whole` fixes the colours and the x axis for all panels.
+
+    `among` has all the study's labels, so that each keeps its colour and marker in a figure that lacks some.
+    """
     keys = [key for (key,) in levels(whole, [by])]
     if len(keys) > MOST_CURVES:
         raise Skip(f"it would have {len(keys):,} curves in a panel, and the limit is {MOST_CURVES}")
-    palette = colours(keys) if whole[by].dtype == pl.String else dict(zip(keys, shades(len(keys)), strict=True))
+    among = among if 0 < len(among) <= len(MARKERS) else keys  # with more, two curves could look alike
+    palette = colours(among) if whole[by].dtype == pl.String else dict(zip(keys, shades(len(keys)), strict=True))
     for (key,), rows in split(part, [by]):
         mcse = rows[f"{y}_mcse"] if f"{y}_mcse" in rows.columns else None
-        marker = {"marker": MARKERS[keys.index(key) % len(MARKERS)]} if len(rows) <= _MOST_MARKERS else {}
+        shape = MARKERS[among.index(key) % len(MARKERS)]
+        marker = {"marker": shape} if len(rows) <= _MOST_MARKERS else {}
         label = f" {setting_of([by], (key,))}"  # the space keeps a label such as _x in the legend
         if _is_a_scale(whole[x]) or not asked.get().plot:
             curve(axes, positions(rows, whole, x), rows[y], mcse, color=palette[key], label=label, **marker)
         else:  # a line would suggest an order
             beside = np.add(positions(rows, whole, x), 0.6 * ((keys.index(key) + 0.5) / len(keys) - 0.5))
-            axes.plot(beside, rows[y], MARKERS[keys.index(key) % len(MARKERS)], color=palette[key], label=label)
+            axes.plot(beside, rows[y], shape, color=palette[key], label=label)
             if mcse is not None:
                 axes.vlines(beside, rows[y] - 2 * mcse, rows[y] + 2 * mcse, color=palette[key], linewidth=1)
     scale_x(axes, whole, x)
@@ -287,6 +300,7 @@ def lines(
     title: str,
     *,
     by: str = "estimator",
+    among: Sequence[str] = (),
     rows: Sequence[str] = (),
     columns: Sequence[str] = (),
     marks: Sequence[float] = (),
@@ -302,7 +316,7 @@ def lines(
         raise Skip(f"no estimator has a value for {y}")
     panels = Panels(frame, rows, columns, size=size, sharey=sharey)
     for axes, part in panels:
-        curves(axes, part, frame, x, y, by)
+        curves(axes, part, frame, x, y, by, among)
         reference(axes, *marks)
         if log_x:
             _log_scale(axes, frame[x].unique().to_list())

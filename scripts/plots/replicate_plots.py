@@ -59,7 +59,7 @@ def distributions(results: Results, plot: Plot) -> Figure:
             histogram(axes, part["estimate"], (low, high), palette[label], f" {level_of(label)}", 40)
         if sample["truth"].n_unique() == 1 and sample["truth"][0] is not None:
             axes.axvline(sample["truth"][0], color=INK, linestyle="--", linewidth=1, label="truth")
-    return grid.finish(title_of(results, plot, "Sampling distributions"), "Estimate", "Density")
+    return grid.finish(title_of(results, plot, "Sampling distributions", rows), "Estimate", "Density")
 
 
 def zip_plot(results: Results, plot: Plot) -> Figure:
@@ -84,7 +84,7 @@ def zip_plot(results: Results, plot: Plot) -> Figure:
         axes.autoscale()
         reference(axes, 100 * results.spec["level"])
     return grid.finish(
-        title_of(results, plot, "Zip plot"), "Interval less the truth", "Centile of distance from the truth"
+        title_of(results, plot, "Zip plot", rows), "Interval less the truth", "Centile of distance from the truth"
     )
 
 

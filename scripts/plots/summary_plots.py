@@ -50,7 +50,10 @@ def layout(results: Results, frame: pl.DataFrame, plot: Plot, *used: str) -> tup
     return rows, columns
 
 
-def title_of(results: Results, plot: Plot, subject: str) -> str:
+def title_of(results: Results, plot: Plot, subject: str, frame: pl.DataFrame) -> str:
+    """It names the estimator where `frame` has one of several, for then no panel's title does."""
+    if len(results.estimators) > 1 and frame["estimator"].n_unique() == 1:
+        subject = f"{subject} of {level_of(frame['estimator'][0])}"
     fixed = setting_of(list(plot.where), tuple(plot.where.values()))
     shown = f"{subject} at {fixed}" if fixed else subject
     return plain(plot.title) or f"{shown}: {plain(results.name)}"
@@ -61,10 +64,18 @@ def lines(results: Results, plot: Plot) -> Figure:
     frame = chosen(results, plot, measure)
     x = plot.x or _longest_factor(results, frame, plot.color, *plot.rows, *plot.columns)
     rows, columns = layout(results, frame, plot, x, plot.color)
-    title = title_of(results, plot, name_of(measure))
-    marks = _marks(results, measure)
+    labels = results.summary[plot.color]
     return panels.lines(
-        frame, x, measure, title, by=plot.color, rows=rows, columns=columns, marks=marks, sharey=plot.share_y
+        frame,
+        x,
+        measure,
+        title_of(results, plot, name_of(measure), frame),
+        by=plot.color,
+        among=labels.unique(maintain_order=True).to_list() if labels.dtype == pl.String else (),
+        rows=rows,
+        columns=columns,
+        marks=_marks(results, measure),
+        sharey=plot.share_y,
     )
 
 
@@ -88,11 +99,12 @@ def heatmap(results: Results, plot: Plot) -> Figure:
         scale = Normalize(values.min(), values.max())
     number_format = ".3g" if abs(values).max() >= 10 else ".3f"
     has_room_for_numbers = len(across) <= 11 and len(down) <= 36
+    is_a_list = frame[y].dtype == pl.String  # which reads downwards
     for axes, part in grid:
         cells = np.full((len(down), len(across)), np.nan)
         for column, row, value in part.select(x, y, measure).rows():
             cells[down[level_of(row)], across[level_of(column)]] = value
-        image = axes.imshow(cells, colour_map, scale, aspect="auto", origin="lower")
+        image = axes.imshow(cells, colour_map, scale, aspect="auto", origin="upper" if is_a_list else "lower")
         if has_room_for_numbers:
             _write_numbers(axes, image, cells, number_format)
         for axis, ticks, most in ((axes.xaxis, across, 12), (axes.yaxis, down, 36)):
@@ -100,7 +112,7 @@ def heatmap(results: Results, plot: Plot) -> Figure:
             axis.set_ticks(list(ticks.values())[::step], list(ticks)[::step])
     grid.margins["right"] += 0.9
     grid.margins["left"] = max(0.95, 0.5 + 0.07 * max(map(len, down)))
-    figure = grid.finish(title_of(results, plot, name_of(measure)), name_of(x), name_of(y))
+    figure = grid.finish(title_of(results, plot, name_of(measure), frame), name_of(x), name_of(y))
     box = figure.subplotpars
     width = figure.get_figwidth()
     bar = figure.colorbar(image, figure.add_axes((1 - 0.85 / width, box.bottom, 0.14 / width, box.top - box.bottom)))
@@ -147,7 +159,7 @@ def nested_loop(results: Results, plot: Plot) -> Figure:
     top.set_xticks([])
     canvas.margins["bottom"] = 0.15
     canvas.row_gap = 0.1
-    return canvas.finish(title_of(results, plot, name_of(measure)), y=name_of(measure))
+    return canvas.finish(title_of(results, plot, name_of(measure), frame), y=name_of(measure))
 
 
 def _main_measure(results: Results) -> str:

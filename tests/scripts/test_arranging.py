@@ -139,6 +139,23 @@ def test_only_ordered_levels_are_joined(results, x, style):
     assert [line.get_linestyle() for line in drawn] == [style] * 4
 
 
+def test_an_estimator_drawn_alone_is_named_and_keeps_its_look(results):
+    def look(figure):
+        line = next(line for line in figure.axes[0].lines if line.get_label() == " anderson")
+        return line.get_color(), line.get_marker()
+
+    keys = {"y": "mae", "x": "rho", "where": {"sd": "some", "n_xy": 40}}
+    both, alone = lines(results, **keys), lines(results, estimators=["anderson"], **keys)
+    assert look(alone) == look(both)
+    assert [" of anderson" in figure.texts[0].get_text() for figure in (both, alone)] == [False, True]
+
+
+@pytest.mark.parametrize(("y", "downwards"), [("sd", True), ("n_xy", False)])
+def test_a_heat_maps_labels_read_downwards_and_its_numbers_upwards(results, y, downwards):
+    plot = read_figure({"plot": "heatmap", "x": "estimator", "y": y, "where": {"rho": 0}})
+    assert summary_plots.heatmap(results, plot).axes[0].yaxis_inverted() == downwards
+
+
 def test_a_letter_is_drawn_from_whichever_installed_font_has_it(tmp_path, monkeypatch):
     """This font's one letter is a filled square."""
     pen, builder = TTGlyphPen(None), FontBuilder(1000)
