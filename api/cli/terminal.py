@@ -57,7 +57,7 @@ def describe_run(run: "Run") -> None:
         if len(results.summary) <= _MOST_ROWS_AFTER_A_RUN:
             say(aligned(as_table(chosen_columns(results, results.summary))) + "\n")
         else:
-            say(f"Averages over the cells:\n{aligned(as_table(overview(results)))}\n")
+            say(f"Averages over the cells:\n{aligned(as_table(overview(results), digits=3))}\n")
     _describe_troubles(results)
     describe_files(results)
 

@@ -33,7 +33,7 @@ def across(results: Results, frame: pl.DataFrame, factor: str) -> pl.DataFrame:
     """With a column for each of a factor's levels, and each measure."""
     keys = [name for name in frame.columns if name in (*results.columns, *_SERIES)]
     if (factor := factor if factor in keys else column_name(factor)) not in keys:
-        raise InputError(f"--across: '{factor}' does not vary here; {nearest(factor, keys)}")
+        raise InputError(f"--across: '{factor}' is not a factor that varies here; {nearest(factor, keys)}")
     keys.remove(factor)
     values = [name for name in frame.columns if name not in (*keys, factor)]
     measures = [name for name in values if not name.endswith("_mcse")]
@@ -60,14 +60,17 @@ def _by_hypothesis(results: Results, rate: str = "rejection") -> dict[str, pl.Ex
 
 
 def overview(results: Results) -> pl.DataFrame:
-    """Each estimator's measures, averaged over the cells."""
+    """Each estimator's measures, averaged over the cells. Where one always failed in some, `cells` counts the rest."""
     frame = results.summary.group_by("estimator", "estimand", maintain_order=True).agg(
         pl.col("mean").filter(pl.col("bias").is_null()).mean(),
         pl.col("bias").abs().mean().alias("|bias|"),
         pl.col("rmse", "coverage").mean(),
         *(rates.mean().alias(name) for name, rates in _by_hypothesis(results).items()),
         pl.col("failed", "boundary").sum(),
+        cells=(pl.col("failed") < pl.col("replicates")).sum(),
     )
+    if (frame["cells"] == results.about.cells).all():
+        frame = frame.drop("cells")
     losses = (
         results.failures.filter(status="lost").group_by("estimator", "estimand").agg(losses=pl.col("replicates").sum())
     )
@@ -90,16 +93,19 @@ def shares_of_variance(results: Results) -> pl.DataFrame:
     if not columns:
         return pl.DataFrame()
     table = pl.DataFrame({"factor": factors} | columns)
-    return table.sort(pl.mean_horizontal(list(columns)), descending=True, maintain_order=True)
+    return table.sort(pl.sum_horizontal(list(columns)), descending=True, maintain_order=True)
 
 
 def _shares(
     summary: pl.DataFrame, factors: Sequence[str], measures: dict[str, pl.Expr]
-) -> Iterator[tuple[str, list[float]]]:
+) -> Iterator[tuple[str, list[float | None]]]:
     for name, values in measures.items():
         rows = summary.select(*factors, _value=values).drop_nulls("_value")
         if len(rows) > 2 and rows["_value"].var():
-            between = (
-                pl.col("_value").mean().over(factor).var().alias(factor) / pl.col("_value").var() for factor in factors
-            )
-            yield name, list(rows.select(between).row(0))
+            yield name, list(rows.select(map(_share_between, factors)).row(0))
+
+
+def _share_between(factor: str) -> pl.Expr:
+    """There is none where only one level has the measure."""
+    share = pl.col("_value").mean().over(factor).var() / pl.col("_value").var()
+    return pl.when(pl.col(factor).n_unique() > 1).then(share).alias(factor)

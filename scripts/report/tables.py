@@ -63,7 +63,7 @@ def with_error(value: object, mcse: float | None = None, digits: int = 5, decima
         return f"{value:z.{decimals}f}" + ("" if mcse is None else f" ({mcse:.{decimals}f})")
     if not mcse or not math.isfinite(mcse):
         return f"{value:.0f}" if 10**digits <= abs(value) + 0.5 < 1e12 else f"{value:.{digits}g}"
-    decimals = max(0, 1 - math.floor(math.log10(mcse)))
+    decimals = max(0, 1 - math.floor(math.log10(float(f"{mcse:.2g}"))))  # 0.00998 rounds up to 0.010
     return f"{value:z.{decimals}f} ({mcse:.{decimals}f})" if decimals <= 9 else f"{value:.5g} ({mcse:.2g})"
 
 
@@ -76,7 +76,8 @@ def chosen_columns(results: Results, frame: pl.DataFrame, measures: Sequence[str
         raise InputError(*(f"there is no column '{name}'; {nearest(name, frame.columns)}" for name in unknown))
     if not measures:
         measures = [name for name in _USUAL_MEASURES if name in frame.columns and frame[name].is_not_null().any()]
-        measures = [name for name in measures if name != "mean" or "bias" not in measures or frame["bias"].has_nulls()]
+        if {"mean", "bias"} <= set(measures) and frame["bias"].null_count() == frame["mean"].null_count():
+            measures.remove("mean")
         measures += [name for name in results.about.measures if name in frame.columns]
         measures += [name for name in ("failed", "boundary") if name in frame.columns and frame[name].sum()]
     wanted = (column for name in measures for column in (name, f"{name}_mcse", *_thinned_count(results, frame, name)))
@@ -106,8 +107,12 @@ def duration(seconds: float) -> str:
 
 
 def failures_with_commands(results: Results, most: int | None = None) -> pl.DataFrame:
-    """Failures, losses and warnings, the commonest of each first, each with the command that reproduces one."""
-    frame = results.failures.sort("status", -pl.col("replicates"), maintain_order=True)[:most]
+    """Failures, losses and warnings, the commonest of each first, each with the command that reproduces one.
+
+    The `most` are chosen so that one estimator's trouble in many cells does not hide another's.
+    """
+    frame = results.failures.sort("status", -pl.col("replicates"), maintain_order=True).with_row_index("_row")
+    frame = frame.sort(pl.int_range(pl.len()).over("estimator", "status"), "_row")[:most].sort("_row")
     commands = []
     for row in frame.iter_rows(named=True):
         cell = ",".join(f"{name}={_as_typed(row[name])}" for name in results.factors)

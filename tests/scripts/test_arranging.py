@@ -106,8 +106,8 @@ def test_factors_are_ranked_by_the_sum_of_squares_between_their_levels(results):
         groups = [part["mae"].to_numpy() for part in results.summary.partition_by(factor)]
         within = sum(len(group) * group.var() for group in groups)
         assert share == pytest.approx(1 - within / (len(values) * values.var()))
-    means = table.drop("factor").to_numpy().mean(axis=1)
-    assert len(table) == 4 and np.all(np.diff(means) < 0)
+    sums = np.nansum(table.drop("factor").to_numpy(), axis=1)
+    assert len(table) == 4 and np.all(np.diff(sums) < 0)
 
 
 def test_the_report_shows_what_was_excluded_what_matters_and_what_was_asked_for(results):
