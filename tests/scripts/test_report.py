@@ -1,9 +1,12 @@
 """What the report says of a design with labels, and of estimators that fail."""
 
+import re
+
 import pytest
 
 import rhosim
 from rhosim.scripts.report.arranging import overview, shares_of_variance
+from rhosim.scripts.report.page import report_page
 from rhosim.scripts.report.tables import chosen_columns, failures_with_commands, with_error
 
 
@@ -33,6 +36,25 @@ def results(tmp_path_factory):
     spec = {"model": normal, "design": design, "estimators": [steady, needs_many, seldom_fails], "baseline": "steady"}
     folder = tmp_path_factory.mktemp("report")
     return rhosim.run(spec, folder, replicates=30, jobs=1, figures=False, progress=False)
+
+
+def rows_under(heading, results):
+    section = report_page(results).partition(f">{heading}</h")[2].partition("<h")[0]
+    return [re.findall(r"<t[hd][^>]*>(.*?)</t[hd]>", row) for row in section.split("<tr>")[1:]]
+
+
+def test_the_design_says_what_each_label_stands_for_and_how_much_failed(results):
+    rows = rows_under("Design", results)
+    assert rows[-3:] == [["size", "n"], ["&lt;i&gt;few", "3"], ["many", "9"]]
+    above = dict(rows[:-3])
+    assert above["mu"] == "0, 0.1, 0.2" and "n" not in above
+    assert f">{results.replicates['estimate'].null_count()} of 540 estimates<" in above["Failed"]
+
+
+def test_contrasts_leave_out_the_baseline_and_what_only_it_has(results):
+    header, *rows = rows_under("Contrasts with the baseline", results)
+    assert {row[header.index("estimator")] for row in rows} == {"needs_many", "seldom_fails"}
+    assert "rmse_diff" in header and "coverage_diff" not in header
 
 
 def test_averages_count_the_cells_that_they_rest_on(results):
