@@ -37,8 +37,8 @@ def fits_to_rows(model, share_kept):
         ]
         for frame in frames
     ]
-    people = effects_of if model == "contrasts" else people_of
-    ours = cpu_seconds(lambda: [reml(summary_of(people(*rows))[None], True, 0.0) for rows in 500 * sets], 4)
+    people, common = (effects_of, False) if model == "contrasts" else (people_of, True)  # the default is the slower
+    ours = cpu_seconds(lambda: [reml(summary_of(people(*rows))[None], common, 0.0) for rows in 500 * sets], 4)
     with scratch() as folder:
         pl.concat(frame.with_columns(set=k) for k, frame in enumerate(frames)).write_csv(folder / "rows.csv")
         return ours / (500 * len(sets)), r_seconds("lme4.R", folder / "rows.csv")

@@ -139,12 +139,13 @@ def _trials(rng: np.random.Generator, rho: float, n: int, shape: Shape, unbalanc
 
 
 def _effects(rng: np.random.Generator, rho: float, n: int, shape: Shape, unbalanced: bool) -> Data:
-    """Each person has a level of their own in each measure. With 20 trials a condition, the reliability is .71."""
-    counts = rng.integers(2, 39, 4 * n) if unbalanced else np.full(4 * n, 20)
+    """People have their own levels. The first condition has a quarter of the trials, and twice the noise SD."""
+    counts = np.repeat([10, 40], 2 * n)
+    counts = rng.integers(2, 2 * counts - 1) if unbalanced else counts
     condition, measure, subject = np.unravel_index(np.repeat(np.arange(4 * n), counts), (2, 2, n))
     noise, _ = pairs(rng, 0, len(subject), shape)
     effects, levels, sign = np.array(pairs(rng, rho, n, shape)), rng.normal(0, 5, (2, n)), 1.0 - 2 * condition
-    value = levels[measure, subject] + sign * effects[measure, subject] / 2 + 2 * noise
+    value = levels[measure, subject] + sign * effects[measure, subject] / 2 + (2 - condition) * noise
     return {"subject": subject, "measure": measure, "value": value, "contrast_sign": sign}
 
 

@@ -2,18 +2,20 @@
 
 A summary is an array of 8 columns. Its first row holds, for each measure, the sum of squares within people and its
 degrees of freedom. Each further row is a group of people with the same numbers of trials: see the names below.
+The summary of effects has 8 more columns: the same again, if the two conditions were equally noisy.
 """
 
 import math
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from rhosim.estimators.jit import Flags, Floats, Integers, jit, jit_inline_kernel
+from rhosim.estimators.jit import Flags, Floats, Integers, jit, jit_in_callers, jit_inline_kernel
 
 WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
 TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
 COLUMNS = 8
+_Number = TypeVar("_Number", float, Floats)
 
 
 class People(NamedTuple):
@@ -26,6 +28,7 @@ class People(NamedTuple):
     means: Floats
     within: Floats  # the sum of squares about each person's mean, for each measure
     within_df: Floats
+    pooled: "People | None" = None  # effects again, if the two conditions were equally noisy
 
 
 class PairedMoments(NamedTuple):
@@ -41,55 +44,111 @@ class PairedMoments(NamedTuple):
 
 @jit
 def _people(person: Integers, measure: Integers, values: Floats, count: int) -> tuple[Floats, Floats, Floats]:
-    trials, means, within = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros(2)
+    trials, means, squares = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
     for i in range(len(values)):
         trials[person[i], measure[i]] += 1
         step = values[i] - means[person[i], measure[i]]
         means[person[i], measure[i]] += step / trials[person[i], measure[i]]
-        within[measure[i]] += step * (values[i] - means[person[i], measure[i]])
-    return trials, means, within
+        squares[person[i], measure[i]] += step * (values[i] - means[person[i], measure[i]])
+    return trials, means, squares
 
 
 def people_of(person: Integers, measure: Integers, values: Floats) -> People:
     """`person` counts from 0, and `measure` is 0 or 1."""
-    trials, means, within = _people(person, measure, values, int(person.max()) + 1)
-    return People(trials, means, within, np.maximum(trials - 1, 0).sum(axis=0))
+    trials, means, squares = _people(person, measure, values, int(person.max()) + 1)
+    return People(trials, means, squares.sum(axis=0), np.maximum(trials - 1, 0).sum(axis=0))
 
 
 def effects_of(person: Integers, measure: Integers, is_first: Flags, values: Floats) -> People:
     """Each person's mean in a first condition less that in a second. Their level in each measure is left free."""
     count = int(person.max()) + 1
-    trials, means, within = _people(person + count * ~is_first, measure, values, 2 * count)
-    first, second = trials[:count], trials[count:]
-    worth = first * second / np.maximum(first + second, 1)
-    effects = np.where(worth > 0, means[:count] - means[count:], 0.0)
-    return People(worth, effects, within, np.maximum(trials - 1, 0).sum(axis=0))
+    effects, trials, within, df = _effects(*_people(person + count * ~is_first, measure, values, 2 * count))
+    return People(trials[0], effects, within[0], df[0], People(trials[1], effects, within[1], df[1]))
 
 
-def group_of(people: People) -> Integers:
-    """Numbers from 0, which people share if they have the same numbers of trials."""
-    return _numbered(people.trials, np.lexsort(people.trials.T[::-1]))
+@jit_in_callers
+def blended_noise(
+    first: _Number, second: _Number, weight: float, df_first: float, df_second: float
+) -> tuple[_Number, _Number]:
+    """A mean of two variances, with this weight on the first, and its degrees of freedom (Satterthwaite, 1946)."""
+    variance = weight * first + (1 - weight) * second
+    share = weight * first / variance
+    return variance, 1 / (share * share / df_first + (1 - share) * (1 - share) / df_second)
 
 
 @jit
-def _numbered(trials: Floats, order: Integers) -> Integers:
+def _effects(counts: Floats, means: Floats, squares: Floats) -> tuple[Floats, Floats, Floats, Floats]:
+    """The effects; then their trials, sums of squares and df, with each condition's own noise and with it pooled.
+
+    The arguments' rows are everyone in the first condition, and then in the second. An effect has the error variance
+    s₁² / n₁ + s₂² / n₂, which is written as a blend of s₁² and s₂² over as many trials as make the two equal.
+    """
+    count = len(counts) // 2
+    effects, trials = np.zeros((count, 2)), np.zeros((2, count, 2))
+    within, df = np.zeros((2, 2)), np.zeros((2, 2))
+    for k in range(2):
+        squares_1 = squares_2 = df_1 = df_2 = error_1 = error_2 = 0.0
+        for i in range(count):
+            n_1, n_2 = counts[i, k], counts[count + i, k]
+            squares_1, squares_2 = squares_1 + squares[i, k], squares_2 + squares[count + i, k]
+            df_1, df_2 = df_1 + max(n_1 - 1, 0.0), df_2 + max(n_2 - 1, 0.0)
+            if n_1 > 0 and n_2 > 0:
+                effects[i, k] = means[i, k] - means[count + i, k]
+                trials[0, i, k] = trials[1, i, k] = n_1 * n_2 / (n_1 + n_2)
+                error_1, error_2 = error_1 + 1 / n_1, error_2 + 1 / n_2
+        within[0, k] = within[1, k] = squares_1 + squares_2
+        df[0, k] = df[1, k] = df_1 + df_2
+        if df_1 > 0 and df_2 > 0 and error_1 > 0 and within[0, k] > 0:  # or else the two cannot be told apart
+            first, second = squares_1 / df_1, squares_2 / df_2
+            noise, df[0, k] = blended_noise(first, second, error_1 / (error_1 + error_2), df_1, df_2)
+            within[0, k] = noise * df[0, k]
+            for i in range(count):
+                if trials[0, i, k] > 0:
+                    trials[0, i, k] = noise / (first / counts[i, k] + second / counts[count + i, k])
+    return effects, trials, within, df
+
+
+def people_for(people: People, common: bool) -> People:
+    """Where the measures have one noise variance in `common`, so do the conditions."""
+    return people.pooled if common and people.pooled else people
+
+
+def summaries_for(summaries: Floats, common: bool) -> Floats:
+    """As `people_for`."""
+    return np.ascontiguousarray(summaries[..., -COLUMNS:]) if common else summaries
+
+
+def group_of(people: People) -> Integers:
+    """Numbers from 0, which people share only if they have the same numbers of trials."""
+    return _numbered(people.trials, people_for(people, True).trials, np.lexsort(people.trials.T[::-1]))
+
+
+@jit
+def _numbered(trials: Floats, pooled: Floats, order: Integers) -> Integers:
     group = np.zeros(len(order), np.int64)
     for place in range(1, len(order)):
         last, i = order[place - 1], order[place]
-        group[i] = group[last] + (trials[i, 0] != trials[last, 0] or trials[i, 1] != trials[last, 1])
+        differs = trials[i, 0] != trials[last, 0] or trials[i, 1] != trials[last, 1]
+        group[i] = group[last] + (differs or pooled[i, 0] != pooled[last, 0] or pooled[i, 1] != pooled[last, 1])
     return group
 
 
 def summary_of(people: People) -> Floats:
     group = group_of(people)
-    summary = np.zeros((group.max() + 2, COLUMNS))
-    summary[0, WITHIN : WITHIN + 2], summary[0, WITHIN_DF : WITHIN_DF + 2] = people.within, people.within_df
-    _fill_summary(summary, people.trials, people.means, group)
+    summary = _summary(people.trials, people.means, people.within, people.within_df, group)
+    if people.pooled:
+        return np.concatenate((summary, _summary(*people.pooled[:4], group)), axis=1)
     return summary
 
 
 @jit
-def _fill_summary(summary: Floats, trials: Floats, means: Floats, group: Integers) -> None:
+def _summary(trials: Floats, means: Floats, within: Floats, within_df: Floats, group: Integers) -> Floats:
+    groups = 0
+    for number in group:
+        groups = max(groups, number + 1)
+    summary = np.zeros((groups + 1, COLUMNS))
+    for k in range(2):
+        summary[0, WITHIN + k], summary[0, WITHIN_DF + k] = within[k], within_df[k]
     for i in range(len(group)):
         row = summary[group[i] + 1]
         row[PEOPLE] += 1
@@ -100,6 +159,7 @@ def _fill_summary(summary: Floats, trials: Floats, means: Floats, group: Integer
             row[MEAN + k] += step / row[PEOPLE]
             row[SQUARES + k] += step * (means[i, k] - row[MEAN + k])
         row[PRODUCTS] += first_step * (means[i, 1] - row[MEAN + 1])
+    return summary
 
 
 @jit_inline_kernel

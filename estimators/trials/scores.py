@@ -7,7 +7,16 @@ import numpy as np
 from rhosim.estimators.jit import Floats, jit
 from rhosim.estimators.numerics.symmetric import Symmetric, times
 from rhosim.estimators.status import BOUNDARY, OK
-from rhosim.estimators.trials.data import TRIALS, WITHIN, WITHIN_DF, People, group_of, paired_moments, summary_of
+from rhosim.estimators.trials.data import (
+    TRIALS,
+    WITHIN,
+    WITHIN_DF,
+    People,
+    group_of,
+    paired_moments,
+    people_for,
+    summary_of,
+)
 from rhosim.estimators.trials.likelihood import population_mean, precision
 from rhosim.estimators.trials.marginal import GRID_COLUMNS, NOISE_1, NOISE_2, TAU_1, TAU_2, WEIGHT
 from rhosim.estimators.trials.moments import true_covariance
@@ -80,6 +89,7 @@ def moment_scores(people: People, multivariate: bool, floor: float = 0.0) -> Flo
 
 def reml_scores(people: People, common: bool) -> Floats:
     """The best linear unbiased predictions."""
+    people = people_for(people, common)
     terms = terms_of(summary_of(people), common)
     found = fit(terms, math.nan)
     tau_1, sd_1, tau_2, sd_2 = np.exp(np.add(found.point.nuisance, found.point.step))
@@ -91,6 +101,7 @@ def reml_scores(people: People, common: bool) -> Floats:
 
 def bayes_scores(people: People, common: bool, prior_sd: float) -> Floats:
     """The posterior means."""
+    people = people_for(people, common)
     terms = with_priors(terms_of(summary_of(people), common), prior_sd)
     reliability, positions, logs, grids = posterior(terms, True)
     if np.isnan(logs).any():  # a node did not settle, and its grid was never filled

@@ -18,6 +18,7 @@ from rhosim.estimators.trials.data import (
     effects_of,
     paired_moments,
     people_of,
+    summaries_for,
     summary_of,
 )
 from rhosim.estimators.trials.reml import likelihood_root, reml
@@ -90,7 +91,8 @@ def trials_reml(
 ) -> Estimate:
     """The hierarchical model by restricted maximum likelihood."""
     critical = 0.0 if interval == "none" else critical_z(level)
-    found, statuses = reml(trial_summary, residuals == "common", critical)
+    summaries = summaries_for(trial_summary, residuals == "common")
+    found, statuses = reml(summaries, residuals == "common", critical)
     fields = Estimate(*found)._replace(status=named(statuses))
     if not with_p_value:
         return fields
@@ -98,7 +100,7 @@ def trials_reml(
         likelihood_root(summary, residuals == "common", estimate, float(null_value))
         if np.isfinite(estimate)
         else np.nan
-        for summary, estimate in zip(trial_summary, fields.estimate, strict=True)
+        for summary, estimate in zip(summaries, fields.estimate, strict=True)
     ]
     return fields._replace(p_value=np.array([math.erfc(root / math.sqrt(2)) for root in roots]))
 
@@ -114,7 +116,7 @@ def bayes(
 ) -> Estimate:
     """The hierarchical model's posterior, by quadrature. Its `se` is the posterior SD."""
     options = residuals == "common", prior_sd or 0.0, trials_bayes.POINTS.index(point), level, float(null_value)
-    found, statuses = trials_bayes.bayes(trial_summary, *options)
+    found, statuses = trials_bayes.bayes(summaries_for(trial_summary, residuals == "common"), *options)
     return Estimate(*found)._replace(status=named(statuses))
 
 
