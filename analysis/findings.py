@@ -30,6 +30,7 @@ class Findings:
     notes: list[str] = field(default_factory=list)
     tables: Mapping[str, Callable[[], pl.DataFrame]] = field(default_factory=dict)
     by: Sequence[str] = ()
+    quantity: str = "Correlation"  # as a plot's axis names it
 
     @property
     def estimates(self) -> pl.DataFrame:

@@ -24,7 +24,7 @@ def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
     if (kind := Path(path).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
         raise InputError(f"{path}: a plot's name ends in .png, .pdf or .svg")
     if findings.by:
-        write_for_user(Path(path), groups_image(findings.estimates, findings.by, kind))
+        write_for_user(Path(path), groups_image(findings.estimates, findings.by, kind, findings.quantity))
         return
     tables = {name: findings.table(name) for name in ("points", "matrix", "forest") if name in findings.tables}
-    write_for_user(Path(path), findings_image(findings.estimates, kind, **tables))
+    write_for_user(Path(path), findings_image(findings.estimates, kind, findings.quantity, **tables))

@@ -18,7 +18,7 @@ def names_in(option: str, given: Any) -> list[str]:
     if not isinstance(given, Iterable) or isinstance(given, Mapping):
         raise InputError(f"{option} is a list of names")
     names = list(given)
-    if not all(isinstance(name, str | numbers.Real) for name in names):
+    if not all(isinstance(name, str | numbers.Real | np.bool_) for name in names):
         raise InputError(f"{option} is a list of names")
     return [str(name) for name in names]
 

@@ -1,26 +1,27 @@
 """Trials of two measures, from a long table or a wide one."""
 
-from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
 
+from rhosim.analysis.given.contrasts import contrasted
 from rhosim.analysis.given.groups import Columns
 from rhosim.analysis.given.measured import logarithms, measurements, shown_name
 from rhosim.analysis.given.options import logged_names, names_in
 from rhosim.analysis.given.sources import GivenData, refuse_one_column_twice
-from rhosim.analysis.given.variables import called, identifiers, others_among
+from rhosim.analysis.given.spellings import labelled, plain
+from rhosim.analysis.given.variables import identifiers, others_among
 from rhosim.engine.datafiles.cells import distinct
 from rhosim.engine.datafiles.reading import FILE
 from rhosim.engine.datafiles.suspects import refuse_codes, refuse_total
 from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError, nearest
-from rhosim.estimators.jit import Floats, Integers
+from rhosim.estimators.jit import Flags, Floats, Integers
 
 
 class TrialRows(NamedTuple):
-    """`columns` has each row's `subject`, its `values` with the `measure` of each, and with a contrast its `is_first`.
+    """`columns` has each row's `subject`, its `values` with the `measure` of each, and with a contrast their `sign`.
 
     A long table has one value in a row, and a wide one a value for each item.
     """
@@ -29,6 +30,8 @@ class TrialRows(NamedTuple):
     columns: Columns
     names: list[str]  # of the measures
     has_items: bool
+    subject: str | None  # the column, unless each row is a person
+    effects: list[str]  # each measure's contrast, if they have them
 
 
 class Asked(NamedTuple):
@@ -44,21 +47,25 @@ def long_trials(given: GivenData, asked: Asked, measure: Any, value: Any, measur
     measure, value = given.labels("measure", measure), given.numeric("value", value)
     condition = _condition(given, asked)
     table = given.table()
-    table, which, names, _ = _two_of(
-        table, measure, measures, "measures", np.isfinite(table.numbers_and_words(value)[0])
-    )
-    table, columns = _contrasted(table, condition, asked, [value], {"measure": which})
+    table, which, names = _two_measures(table, measure, measures, _has_values(table, [value])[:, 0])
+    columns, effects = {"measure": which[:, np.newaxis]}, list[str]()
+    if condition:
+        table, rows, signs, effects = contrasted(
+            table, condition, asked.contrast, names, columns["measure"], _has_values(table, [value])
+        )
+        which, columns = which[rows], {"measure": which[rows, np.newaxis], "sign": signs}
     values, logged = table.numbers(value), logged_names(asked.log, asked.log_columns, [*names, value])
     logged = names if value in logged else logged
     refuse_total(table, value, values)
     for place, name in enumerate(names):
-        own = np.where(columns["measure"] == place, values, np.nan)
+        own = np.where(which == place, values, np.nan)
         refuse_codes(table, value, own)
         if name in logged:
-            values = np.where(columns["measure"] == place, logarithms(table, value, own), values)
-    columns |= {"values": values[:, np.newaxis], "measure": columns["measure"][:, np.newaxis]}
-    subjects = _subjects(table, subject or ("subject" if table.has("subject") else FILE), columns["values"])
-    return TrialRows(table, columns | {"subject": subjects}, [shown_name(name, logged) for name in names], False)
+            values = np.where(which == place, logarithms(table, value, own), values)
+    subject = subject or ("subject" if table.has("subject") else FILE)
+    values = values[:, np.newaxis]
+    found = columns | {"values": values, "subject": _subjects(table, subject, values)}
+    return TrialRows(table, found, [shown_name(name, logged) for name in names], False, subject, effects)
 
 
 def wide_trials(given: GivenData, asked: Asked, x: Any, y: Any) -> TrialRows:
@@ -75,22 +82,27 @@ def wide_trials(given: GivenData, asked: Asked, x: Any, y: Any) -> TrialRows:
         if len(items) > 2:
             raise InputError("say who is who with --subject: a column, or `--subject file` if each file is a person")
         subject = FILE
-    table, columns = _contrasted(table, condition, asked, items, {})
+    names = [side[0] if len(side) == 1 else role for role, side in zip("xy", sides, strict=True)]
+    measure = np.broadcast_to(np.repeat([0, 1], list(map(len, sides))), (len(table), len(items)))
+    columns, effects = {"measure": measure}, list[str]()
+    if condition:
+        if subject is None:
+            raise InputError("a contrast needs several rows for each person; say who is who with --subject COL")
+        table, rows, signs, effects = contrasted(
+            table, condition, asked.contrast, names, measure, _has_values(table, items)
+        )
+        columns = {"measure": measure[rows], "sign": signs}
     logged = logged_names(asked.log, asked.log_columns, items)
     if any(0 < len(set(side) & set(logged)) < len(side) for side in sides):
         raise InputError("take the logarithms of all the columns of a measure, or of none")
     values = np.column_stack([measurements(table, name, name in logged) for name in items])
-    measure = np.broadcast_to(np.repeat([0, 1], list(map(len, sides))), values.shape)
     subjects = (
         _subjects(table, subject, values)
         if subject
         else pl.Series(np.arange(1, len(table) + 1) if given.paths[1:] else table.rows).cast(pl.String)
     )
-    names = [side[0] if len(side) == 1 else role for role, side in zip("xy", sides, strict=True)]
     names = [f"log {name}" if side[0] in logged else name for name, side in zip(names, sides, strict=True)]
-    return TrialRows(
-        table, columns | {"values": values, "measure": measure, "subject": subjects}, names, len(items) > 2
-    )
+    return TrialRows(table, columns | {"values": values, "subject": subjects}, names, len(items) > 2, subject, effects)
 
 
 def _subject(given: GivenData, subject: Any, default: str | None) -> str | None:
@@ -113,38 +125,26 @@ def _condition(given: GivenData, asked: Asked) -> str | None:
     return None if asked.condition is None else given.labels("condition", asked.condition)
 
 
-def _contrasted(
-    table: Table, condition: str | None, asked: Asked, numeric: Sequence[str], columns: dict[str, Any]
-) -> tuple[Table, dict[str, Any]]:
-    """The rows of the two conditions."""
-    if condition is None:
-        return table, columns
-    has_value = np.any([np.isfinite(table.numbers_and_words(name)[0]) for name in numeric], axis=0)
-    chosen, which, _, rows = _two_of(table, condition, asked.contrast, "contrast", has_value)
-    return chosen, {name: column[rows] for name, column in columns.items()} | {"is_first": which == 0}
+def _has_values(table: Table, names: list[str]) -> Flags:
+    return np.column_stack([np.isfinite(table.numbers_and_words(name)[0]) for name in names])
 
 
-def _two_of(
-    table: Table, name: str, chosen: Any, option: str, has_value: Any
-) -> tuple[Table, Integers, list[str], Integers]:
-    """The rows that have one of two labels, which of them each has, the labels, and the places of the rows."""
+def _two_measures(table: Table, name: str, chosen: Any, has_value: Flags) -> tuple[Table, Integers, list[str]]:
+    """The rows that have one of two labels, which of them each has, and the labels."""
     kinds, codes = distinct(table.labels(name))
     table.refuse(kinds.is_null().to_numpy()[codes] & has_value, name, None, "is empty")
-    present = sorted(kinds.gather(np.unique(codes[has_value])))
-    names = present if chosen is None else names_in(option, chosen)
+    present = kinds.gather(np.unique(codes[has_value]))
+    present = present.filter(plain(present).is_first_distinct()) if len(present) > 2 else present
+    names = sorted(present) if chosen is None else names_in("measures", chosen)
     if len(set(names)) != 2 or len(names) != 2:
         listed = f"{len(names):,} ({', '.join(names[:8])}{', ...' * (len(names) > 8)})"
-        raise InputError(f"{table.name}: column '{name}' must give two labels, not {listed}; pick two with --{option}")
+        raise InputError(f"{table.name}: column '{name}' must give two labels, not {listed}; pick two with --measures")
     which = np.full(len(kinds), -1)
     for place, label in enumerate(names):
-        if not (is_it := called(kinds, label, names)).any():
-            raise InputError(f"{table.name}: column '{name}' has no '{label}'; {nearest(label, present)}")
+        if not (is_it := labelled(kinds, label, names)).any():
+            raise InputError(f"{table.name}: column '{name}' has no '{label}'; {nearest(label, sorted(present))}")
         which[is_it] = place
-    rows = np.flatnonzero(which[codes] >= 0)
     others = which[codes] < 0
-    return (
-        table.without(others, f"left out as {others_among(kinds, which < 0)}") if others.any() else table,
-        which[codes][rows],
-        names,
-        rows,
-    )
+    if others.any():
+        table = table.without(others, f"left out as {others_among(kinds, which < 0)}")
+    return table, which[codes][~others], names

@@ -139,7 +139,7 @@ def trials(
     x: Annotated[str | None, option("A1,A2", "In a wide file, the columns of the first measure.", "--x")] = None,
     y: Annotated[str | None, option("B1,B2", "In a wide file, the columns of the second.", "--y")] = None,
     condition: Annotated[str | None, option("COL", "The trial's condition, for a contrast.")] = None,
-    contrast: Annotated[str | None, option("A,B", "Correlate the effects: condition A less condition B.")] = None,
+    contrast: Annotated[Many, option("[MEASURE=]A,B", "Correlate the effects: condition A less condition B.")] = None,
     log: Log = False, log_columns: LogColumns = None,
     residuals: Annotated[Literal["own", "common"], typer.Option(help="Noise variances: two, or one.")] = "own",
     prior_sd: Annotated[float | None, option("SD", "Normal priors of this SD, in the data's units.")] = None,
@@ -149,9 +149,12 @@ def trials(
     """The correlation of two measures, or effects, that are each an average of noisy trials."""
     from rhosim.analysis.estimates.trials import trials
 
+    # Only the file knows the measures. A condition that has = in its name is quoted.
+    named = [setting.partition("=")[0] for setting in contrast or [] if not setting.startswith('"')]
+    contrasts = by_column("contrast", contrast, named, names)
     findings = trials(
         files, subject=subject, measure=measure, value=value, measures=names(measures), x=names(x), y=names(y),
-        condition=condition, contrast=names(contrast), log=log, log_columns=names(log_columns),
+        condition=condition, contrast=contrasts, log=log, log_columns=names(log_columns),
         residuals=residuals, prior_sd=prior_sd, level=level, **reading,
     )  # fmt: skip
     report(findings, files, as_json, plot, scores=scores)

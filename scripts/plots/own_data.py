@@ -19,6 +19,7 @@ _RUG = 0.015  # where a lone value is marked, as a share of the other axis
 def findings_image(
     estimates: pl.DataFrame,
     kind: str,
+    quantity: str,
     points: pl.DataFrame | None = None,
     matrix: pl.DataFrame | None = None,
     forest: pl.DataFrame | None = None,
@@ -26,10 +27,10 @@ def findings_image(
     with house_style():
         if forest is not None:
             return image_bytes(_forest(forest, estimates), kind)
-        return image_bytes(_matrix(matrix) if matrix is not None else _intervals(estimates, points), kind)
+        return image_bytes(_matrix(matrix) if matrix is not None else _intervals(estimates, points, quantity), kind)
 
 
-def groups_image(estimates: pl.DataFrame, by: Sequence[str], kind: str) -> bytes:
+def groups_image(estimates: pl.DataFrame, by: Sequence[str], kind: str, quantity: str) -> bytes:
     """The recommended estimate of each group, and for a matrix of each pair."""
     first = estimates["estimator"][0]
     rows = estimates.filter(estimator=first).fill_null(np.nan)
@@ -43,12 +44,12 @@ def groups_image(estimates: pl.DataFrame, by: Sequence[str], kind: str) -> bytes
         axes = canvas.axes[0, 0]
         axes.hlines(range(len(rows)), rows["ci_low"], rows["ci_high"], color=BLUE, linewidth=2)
         axes.plot(rows["estimate"], range(len(rows)), "o", color=BLUE)
-        axes.set(yticks=range(len(rows)), yticklabels=labels, ylim=(len(rows) - 0.5, -0.5), xlabel="Correlation")
+        axes.set(yticks=range(len(rows)), yticklabels=labels, ylim=(len(rows) - 0.5, -0.5), xlabel=quantity)
         canvas.margins["left"] = 0.4 + 0.07 * max(map(len, labels))
         return image_bytes(canvas.finish(title), kind)
 
 
-def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:
+def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None, quantity: str) -> Figure:
     canvas = Canvas(size=(3.6, 1.4)) if points is None else Canvas(1, 2, size=(3.6, 3.0))
     axes = canvas.axes[0, -1]
     palette = colours(estimates["estimator"])
@@ -58,7 +59,7 @@ def _intervals(estimates: pl.DataFrame, points: pl.DataFrame | None) -> Figure:
     labels = [
         name if status == "ok" else f"{name}\n({status})" for name, status in estimates["estimator", "status"].rows()
     ]
-    axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5), xlabel="Correlation")
+    axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.5, -0.5), xlabel=quantity)
     if points is None:
         canvas.margins["left"] = 1.4
     else:

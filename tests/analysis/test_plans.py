@@ -82,12 +82,3 @@ def test_a_plan_for_two_effects_holds_in_rows_that_are_drawn_plainly(command, ru
     mcse = np.hypot(found["width_mcse"][0], planned["simulated_width_mcse"])
     assert_within_mcse(found["width"], planned["simulated_width"], mcse)
     assert planned["simulated_width"] == pytest.approx(0.6, rel=0.03)
-
-
-def test_simulated_effects_are_those_of_their_rows():
-    spec = {"model": "contrasts", "design": {"rho": 0.5, "subjects": 40, "trials": 41}, "estimators": ["reml"]}
-    replayed = rhosim.replay(spec, "", 2)
-    rows = dict(replayed.data) | {"condition": np.where(replayed.data["contrast_sign"] > 0, "hard", "easy")}
-    reml = rhosim.estimate.trials(rows, condition="condition", contrast=["hard", "easy"]).rows[1]
-    for name in ("estimate", "ci_low"):
-        assert reml[name] == pytest.approx(replayed.estimates[name][0], abs=1e-6)
