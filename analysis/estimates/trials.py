@@ -141,7 +141,7 @@ def _check_conditions(
         if counts.any(axis=0).all() and not counts.all(axis=1).any():
             raise InputError(
                 f"{table.name}: no one has both conditions of {name} ({effect}), so the condition varies between "
-                "people, and an effect needs it to vary within them. To estimate in each condition, use --by"
+                "people, and an effect needs it to vary within them. For each group, use --by instead"
             )
         if (counts.max(axis=0) < 2).any():
             notes.append(
