@@ -11,6 +11,7 @@ from rhosim.estimators import meta
 from rhosim.estimators.jit import Floats, Numbers
 
 LARGEST_Z = 3.0  # beyond a true correlation of .995 the observed one hardly moves, so a tangent says nothing
+_USUAL_SD = 0.1  # of a reliability or SD ratio between studies
 _ROUNDS, _NODES, _STEP = 12, 5, 1e-6
 
 
@@ -47,18 +48,21 @@ class Filled(NamedTuple):
     """A reliability or SD ratio for every row."""
 
     values: Floats
-    doubt: Floats  # the SD of the values that studies report, in the rows of a study that reports none; otherwise 0
+    doubt: Floats  # the SD between studies, in the rows of a study that reports none; otherwise 0
     reporting: Floats  # the number of studies that report one
 
 
 @np.errstate(invalid="ignore")
 def filled(values: Floats | None, studies: Studies) -> Filled:
-    """A gap takes the mean of its own study's other rows, or else the mean of the studies that report a value."""
+    """A gap takes the mean of its own study's other rows, or else the mean of the studies that report a value.
+
+    One or two values cannot show how studies vary, so their variance has a prior that is worth one degree of freedom.
+    """
     values = np.asarray(1.0 if values is None else values)
     own = studies.mean(np.nan_to_num(values), np.isfinite(values).astype(float))
     reporting = np.isfinite(own).sum(axis=-1, keepdims=True).astype(float)
     mean = np.nansum(own, axis=-1, keepdims=True) / reporting
-    sd = np.sqrt(np.nansum((own - mean) ** 2, axis=-1, keepdims=True) / np.maximum(reporting - 1, 1))
+    sd = np.sqrt((_USUAL_SD**2 + np.nansum((own - mean) ** 2, axis=-1, keepdims=True)) / reporting)
     own = studies.in_rows(own)
     guess = np.where(np.isnan(own), mean, own)
     return Filled(np.where(np.isnan(values), guess, values), np.where(np.isnan(own), sd, 0.0), reporting)

@@ -156,7 +156,6 @@ def _on_artefacts(table: Table, artefacts: dict[str, Floats], ids: Integers) -> 
         note = f"Corrected for {_ARTEFACTS[role]}."
         if reporting < studies:
             note += f" {studies - reporting:,} of {studies:,} studies lack {role}, and take the mean of the others."
-            note += " One value cannot show how it varies, so the intervals may be too narrow." * (reporting == 1)
         if role == "sd_ratio" and np.nanmedian(values) > 1:
             note += " Most SD ratios are above 1, so the studies vary more than applicants do. Are they upside down?"
         notes.append(note)

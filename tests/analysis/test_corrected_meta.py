@@ -85,6 +85,13 @@ def test_gaps_take_the_mean_and_widen_the_interval():
     assert any("4 of 6 studies lack ryy" in note for note in gaps.notes)
 
 
+def test_a_few_unequal_studies_with_gaps_cover_a_strong_correlation(run):
+    design = CELL | {"rho": -0.9, "studies": 4, "n": 30, "n_largest": 2000, "tau": 0.2, "reported": 0.5}
+    spec = {"model": "corrected_studies", "design": design | {"correlations": 1}, "estimators": ["posterior"]}
+    summary = run(spec | {"replicates": 500}).summary
+    assert_within_mcse(summary["coverage"], 0.95, summary["coverage_mcse"])
+
+
 def test_the_commands_result_is_a_prior_for_validity(command, tmp_path):
     STUDIES.write_csv(tmp_path / "studies.csv")
     options = "--ryy", "ryy", "--sd-ratio", "u", "--rxx", "0.9", "--study", "study", "--within-r", "0.5", "--json"
