@@ -63,9 +63,9 @@ def pooled_by_size(study_effect: Floats, study_weight: Floats, study_effect_vari
 
 
 @REGISTRY.reduction("posterior_weights", "posterior_means", "posterior_variances", "posterior_tau2", form=VECTORISED)
-def integrated_over_tau(study_z: Floats, study_z_variance: Floats, gaps_variance: Numbers = 0.0) -> tuple[Floats, ...]:
+def integrated_over_tau(study_z: Floats, study_z_variance: Floats, gaps_variance: Floats) -> tuple[Floats, ...]:
     mixture, tau2 = meta.posterior(study_z, study_z_variance)
-    return mixture.weights, mixture.means, mixture.variances + np.asarray(gaps_variance)[..., None], tau2
+    return mixture.weights, mixture.means, mixture.variances + gaps_variance[..., None], tau2
 
 
 @REGISTRY.estimator("posterior", form=VECTORISED)
@@ -90,7 +90,7 @@ def meta_reml(
     reml_tau2: Floats,
     level: float,
     null_value: float,
-    gaps_variance: Numbers = 0.0,
+    gaps_variance: Floats,
 ) -> Estimate:
     """The mean of Fisher's z, with τ² by restricted maximum likelihood, and Knapp & Hartung's (2003) t interval."""
     from scipy.special import stdtr, stdtrit
@@ -104,9 +104,7 @@ def meta_reml(
 
 
 @REGISTRY.estimator(form=VECTORISED)
-def dersimonian_laird(
-    moments_mean: Floats, moments_variance: Floats, level: float, gaps_variance: Numbers = 0.0
-) -> Estimate:
+def dersimonian_laird(moments_mean: Floats, moments_variance: Floats, level: float, gaps_variance: Floats) -> Estimate:
     """The mean of Fisher's z, with the variance between studies by moments."""
     return fisher_estimate(np.tanh(moments_mean), np.sqrt(moments_variance + gaps_variance), level)
 
