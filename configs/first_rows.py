@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 import rhosim
+from rhosim.engine.steps.draws.streams import Draws
 from rhosim.estimators import meta, validity
 from rhosim.experiments.methods.latent import latent
 from rhosim.experiments.methods.meta import meta_posterior
@@ -13,6 +14,7 @@ from rhosim.experiments.methods.missing import full_information
 from rhosim.experiments.methods.partial import partial_full_information, partial_latent
 from rhosim.experiments.methods.trials import robust_bayes
 from rhosim.experiments.methods.validity import validity_posterior
+from rhosim.experiments.models.meta import CORRECTED, draw_corrected_studies
 from rhosim.experiments.registry import REGISTRY
 
 Kind = Literal["censored", "ordinal", "missing", "trials", "validity", "meta"]
@@ -150,15 +152,11 @@ def _effects(rng: np.random.Generator, rho: float, n: int, shape: Shape, unbalan
 
 
 def _corrected_studies(rng: np.random.Generator, rho: float, n: int, tau: float, studies: int) -> Data:
-    """Each study has two criteria, in the same people. Every third leaves out their reliability."""
-    ryy, rs = rng.uniform(0.6, 0.9, studies), []
-    for true, reliability in zip(np.tanh(np.arctanh(rho) + tau * rng.standard_normal(studies)), ryy, strict=True):
-        x, y = pairs(rng, true, n, "normal")
-        criteria = reliability**0.5 * y + (1 - reliability) ** 0.5 * rng.standard_normal((2, n))
-        rs.append(np.corrcoef(x, criteria)[0, 1:])
-    ryy[2::3] = np.nan
-    of_studies = {"study_n": np.full(studies, float(n)), "study_id": np.arange(studies), "study_ryy": ryy}
-    return {"study_r": np.ravel(rs)} | {name: values.repeat(2) for name, values in of_studies.items()}
+    """One replicate of the model `corrected_studies`, with two criteria in each study, and with gaps."""
+    draws = Draws(str(rng.integers(2**63)), block=0, size=1)
+    artefacts = {"rxx": 0.85, "ryy": _RYY, "sd_ratio": 0.7, "spread": 0.3, "reported": 2 / 3}
+    drawn = draw_corrected_studies(draws, rho, studies, n, tau, None, **artefacts, correlations=2, residual_r=0.5)
+    return {name: values[0] for name, values in zip(CORRECTED.rows, drawn, strict=True)}
 
 
 def _validity(rng: np.random.Generator, rho: float, n: int, tau: float, studies: int) -> Data:
