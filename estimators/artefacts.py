@@ -113,18 +113,14 @@ def _nudged(values: list[Floats], which: int) -> list[Floats]:
     return [one - _STEP * (k == which) for k, one in enumerate(values)]
 
 
+def attenuation(r: Floats, rxx: Floats, ryy: Floats, sd_ratio: Floats) -> Floats:
+    """r over its corrected value. One that is higher than the reliabilities allow is corrected to ±1."""
+    return np.asarray(np.sqrt(np.maximum(rxx * ryy - r**2, 0) * sd_ratio**2 + r**2))
+
+
 def on_true_r(r: Floats, n: Floats, studies: Studies, artefacts: list[Filled]) -> tuple[Floats, Floats, Floats]:
     """As Hunter & Schmidt (1990) do: each r corrected by itself, its weight n (r / corrected r)², and its variance."""
     rxx, ryy, sd_ratio = (one.values for one in artefacts)
-
-    def attenuation(r: Floats) -> Floats:
-        """An r that is higher than the reliabilities allow is corrected to ±1."""
-        return np.asarray(np.sqrt(np.maximum(rxx * ryy - r**2, 0) * sd_ratio**2 + r**2))
-
-    slope = rxx * ryy * sd_ratio**2 / attenuation(np.average(r, axis=-1, weights=n, keepdims=True)) ** 3
-    weights, variances = n * attenuation(r) ** 2, meta.variances_of_r(r, n) * slope**2
-    return (
-        studies.mean(r / attenuation(r), weights),
-        studies.mean(weights),
-        studies.variance_of_mean(variances, weights),
-    )
+    own, at_mean = (attenuation(one, rxx, ryy, sd_ratio) for one in (r, np.average(r, -1, n, keepdims=True)))
+    weights, variances = n * own**2, meta.variances_of_r(r, n) * (rxx * ryy * sd_ratio**2 / at_mean**3) ** 2
+    return studies.mean(r / own, weights), studies.mean(weights), studies.variance_of_mean(variances, weights)

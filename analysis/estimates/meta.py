@@ -10,25 +10,23 @@ import polars as pl
 
 from rhosim.analysis.findings import Findings, Row, check_level, check_range, row_of, with_wald_test
 from rhosim.analysis.given.groups import Columns, analysed
+from rhosim.analysis.given.reported import ARTEFACTS, artefact, coefficients, refuse_impossible
 from rhosim.analysis.given.sources import GivenData, Reading
-from rhosim.analysis.given.variables import first_row_like_each
+from rhosim.analysis.given.studies import BlankNames, StudyNames, listed
 from rhosim.engine.datafiles.suspects import refuse_total
 from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
 from rhosim.engine.steps.apply import DataSet
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators import meta as pooling
-from rhosim.estimators.artefacts import LARGEST_Z
-from rhosim.estimators.correlation import critical_z
-from rhosim.estimators.jit import Flags, Floats, Integers
+from rhosim.estimators.artefacts import LARGEST_Z, Studies, attenuation, filled
+from rhosim.estimators.correlation import critical_z, z_interval
+from rhosim.estimators.jit import Floats, Integers
 from rhosim.estimators.numerics.grids import Mixture
 from rhosim.estimators.validity import empirical_bayes
 from rhosim.experiments.methods.meta import dersimonian_laird, hunter_schmidt, meta_posterior, meta_reml
 from rhosim.experiments.methods.pairs import fisher_estimate
 from rhosim.experiments.registry import REGISTRY
-
-_ARTEFACTS = {"rxx": "the reliability of x", "ryy": "the reliability of y", "sd_ratio": "range restriction"}
-_LEAST, _LARGEST_RATIO = 0.01, 10
 
 
 def meta(
@@ -37,6 +35,7 @@ def meta(
     n: Any = None,
     label: Any = None,
     study: Any = None,
+    blank_names: BlankNames = None,
     within_r: float | None = None,
     rxx: Any = None,
     ryy: Any = None,
@@ -47,103 +46,97 @@ def meta(
     """Give arrays of correlations and sample sizes, or a frame or file and the names of `r` and `n`.
 
     `rxx`, `ryy` and `sd_ratio` correct the correlations, as in `validity`. Each is a column, which may have gaps, or
-    one number. Rows with the same `study` (by default the column of that name, or else `label`) come from the same
-    people, and are averaged. `within_r` is the correlation of their sampling errors, by default 1.
+    one number. Rows with the same `study` (one column or a list of them; by default the column of that name, or else
+    `label`) come from the same people, and are averaged. `within_r` is the correlation of their sampling errors, by
+    default 1. `blank_names` says whether a row with no name goes on with the study "above", or stands "alone".
 
     `tau2` is on the scale that the method pools: Fisher's z, or for `hunter_schmidt` r. `table("studies")` gives
     each study's empirical Bayes estimate under `reml`. `label` names the studies: by default `study`, or their rows.
     """
     check_level(level)
     check_range("within_r", 1.0 if within_r is None else within_r, 0, 1)
+    if blank_names not in (None, "above", "alone"):
+        raise InputError(f"blank_names is 'above' or 'alone', not {blank_names!r}")
     given = GivenData(data, reading)
     r_name, n_name = given.numeric("r", r), given.numeric("n", n)
     label_name = None if label is None else given.labels("label", label)
-    study_name = None if study is None else given.labels("study", study)
+    keys = study if given.names_columns(study) else [] if study is None else [study]
+    names = StudyNames([given.labels("study", key) for key in keys], label_name, blank_names, r_name, n_name)
     asked = {
         role: float(value) if isinstance(value, Real) else given.numeric(role, value)
-        for role, value in zip(_ARTEFACTS, (rxx, ryy, sd_ratio), strict=True)
+        for role, value in zip(ARTEFACTS, (rxx, ryy, sd_ratio), strict=True)
         if value is not None
     }
-    table = given.table()
-    rs, ns = table.numbers(r_name), table.numbers(n_name)
+    table = given.table(filled=names.filled)
+    if not names.keys(table) and (within_r is not None or blank_names):
+        option = "--blank-names" if blank_names else "--within-r"
+        raise InputError(f"{option} is for several correlations from one study; say which they are with --study COL")
+    rs, ns = coefficients(table, r_name), table.numbers(n_name)
     table.refuse(abs(rs) >= 1, r_name, rs, "is not a correlation between -1 and 1")
     table.refuse(ns <= 3, n_name, ns, "is too small a sample; a study needs more than 3 people")
     refuse_total(table, n_name, ns)
-    columns: dict[str, Any] = {"r": rs, "n": ns} | {role: _artefact(table, role, one) for role, one in asked.items()}
-    if study_name := study_name or ("study" if table.has("study") else label_name):
-        columns |= {"id": table.labels(study_name), "study": table.labels(label_name or study_name)}
-    elif within_r is not None:
-        raise InputError("--within-r is for several correlations from one study; say which they are with --study COL")
+    columns = {"r": rs, "n": ns} | {role: artefact(table, role, one) for role, one in asked.items()}
+    refuse_impossible(table, r_name, columns)
+    columns |= names.columns(table, ns)
     findings = analysed(table, given.by, columns, functools.partial(_fit, within_r=within_r, level=level), "posterior")
+    findings.notes[:0] = names.notes
     findings.notes += [
         f"The column '{role}' is not used. To correct for {what}, say --{role.replace('_', '-')} {role}."
-        for role, what in _ARTEFACTS.items()
+        for role, what in ARTEFACTS.items()
         if role not in asked and table.has(role)
     ]
     return findings
 
 
-def _artefact(table: Table, role: str, source: str | float) -> Floats:
-    what, most = ("an SD ratio", _LARGEST_RATIO) if role == "sd_ratio" else ("a reliability", 1)
-    if not isinstance(source, str):
-        check_range(role, source, _LEAST, most)
-        return np.full(len(table), source)
-    values = table.numbers(source)
-    table.refuse((values < _LEAST) | (values > most), source, values, f"is not {what} between {_LEAST} and {most}")
-    return values
-
-
 def _fit(table: Table, columns: Columns, within_r: float | None, level: float) -> Findings:
     used = np.isfinite(columns["r"] + columns["n"])
-    rs, ns = columns["r"][used], columns["n"][used]
-    first_rows, ids = np.unique(_study_of(columns, used), return_inverse=True)
+    rs, ns, places = columns["r"][used], columns["n"][used], table.rows[used]
+    _, first_rows, ids = np.unique(columns["id"][used], return_index=True, return_inverse=True)
     if len(first_rows) < 2:
         raise InputError(
             f"{table.name}: a meta-analysis takes at least 2 studies with r and n, and there are {len(first_rows)}"
         )
-    artefacts = {role: columns[role][used] for role in _ARTEFACTS if role in columns}
+    artefacts = {role: columns[role][used] for role in ARTEFACTS if role in columns}
     notes = _on_artefacts(table, artefacts, ids)
     data = {"study_r": rs, "study_n": ns} | {f"study_{role}": values for role, values in artefacts.items()}
     sizes = np.zeros(len(first_rows))
     np.maximum.at(sizes, ids, ns)
     facts = [f"{len(sizes):,} studies of {sizes.sum():,.0f} people"]
     own = {"r": rs, "n": sizes}
+    within = 1.0 if within_r is None else within_r
+    by_study = Studies(rs.shape, ids, within)
     if len(sizes) < len(rs):
-        data |= {"study_id": ids, "study_within_r": 1.0 if within_r is None else within_r}
-        own |= {"r": np.bincount(ids, ns * rs) / np.bincount(ids, ns), "correlations": np.bincount(ids)}
+        data |= {"study_id": ids, "study_within_r": within}
+        own |= {"r": by_study.mean(rs, ns), "correlations": np.bincount(ids)}
         facts[0] = f"{len(rs):,} correlations from {facts[0]}"
         notes.append(
             "Rows of one study are taken to be of the same people, and are averaged. Their errors are taken to "
-            f"correlate {data['study_within_r']:g} (--within-r)."
+            f"correlate {within:g} (--within-r)."
         )
     elif within_r is not None:
         notes.append("No study has several correlations, so --within-r changes nothing.")
     data_set = REGISTRY.data_set(data, level)
     z, variances, reml = data_set.quantity("study_z"), data_set.quantity("study_z_variance"), _pooled(data_set, "reml")
+    values = [filled(artefacts.get(role), by_study).values for role in ARTEFACTS] if artefacts else []
     if artefacts:
         if abs(reml.mean) >= LARGEST_Z:
             raise InputError(f"{table.name}: the correlations are higher than these reliabilities and SD ratios allow")
-        own["corrected_r"] = np.tanh(z)
+        own["corrected_r"] = by_study.mean(rs / attenuation(rs, *values), ns)
+        if (is_too_high := rs**2 > values[0] * values[1]).any():
+            notes.append(
+                f"An r is higher than its reliabilities allow, and is shown as corrected to ±1: "
+                f"{listed(places[is_too_high])}. It is pooled all the same, since chance can do that; check it."
+            )
     rows = _rows(data_set, level)
+    rows[0]["corrected_for"] = [role for role, given in artefacts.items() if np.any(abs(given - 1) > 0)]
     labels = {"study": columns["study"].filter(used).gather(first_rows)} if "study" in columns else {}
-    shrunken = _shrunken(z, variances, reml, level)
-    studies = pl.DataFrame({"row": table.rows[used][first_rows], **labels} | own | shrunken)
+    studies = pl.DataFrame({"row": places[first_rows], **labels} | own | _shrunken(z, variances, reml, level))
     if not used.all():
-        skipped = ", ".join(map(str, table.rows[~used][:10].tolist()))
-        facts.append(f"{np.sum(~used):,} rows lack r or n and are left out (rows {skipped})")
+        facts.append(f"{np.sum(~used):,} rows lack r or n and are left out ({listed(table.rows[~used])})")
     if len(sizes) < 10:
         notes.append("With fewer than 10 studies tau2 is poorly known, which only `posterior` fully allows for.")
-    tables = {"studies": lambda: studies, "forest": lambda: _forest(studies, variances, level)}
+    tables = {"studies": lambda: studies, "forest": lambda: _forest(studies, by_study, rs, ns, values, level)}
     return Findings(rows, "; ".join(facts), notes, tables)
-
-
-def _study_of(columns: Columns, used: Flags) -> Integers:
-    """The first row of each row's study. A row with no name is a study by itself."""
-    alone = np.arange(used.sum())
-    if "id" not in columns:
-        return alone
-    names = columns["id"].filter(used)
-    return np.where(names.is_null().to_numpy(), alone, first_row_like_each([names]))
 
 
 def _on_artefacts(table: Table, artefacts: dict[str, Floats], ids: Integers) -> list[str]:
@@ -153,7 +146,7 @@ def _on_artefacts(table: Table, artefacts: dict[str, Floats], ids: Integers) -> 
         reporting = len(np.unique(ids[np.isfinite(values)]))
         if not reporting:
             raise InputError(f"{table.name}: no study gives {role}; leave it out, or give one number for all studies")
-        note = f"Corrected for {_ARTEFACTS[role]}."
+        note = f"Corrected for {ARTEFACTS[role]}."
         if reporting < studies:
             note += f" {studies - reporting:,} of {studies:,} studies lack {role}, and take the mean of the others."
         if role == "sd_ratio" and np.nanmedian(values) > 1:
@@ -218,13 +211,17 @@ def _row(name: str, found: Estimate, pooled: pooling.Pooled, critical: float, sc
     return row_of(name, found, prediction_low=low, prediction_high=high, **spread, **prior)
 
 
-def _forest(studies: pl.DataFrame, variances: Floats, level: float) -> pl.DataFrame:
-    """Each study by itself, with Fisher's interval."""
-    studies = studies.with_columns(r=pl.col("corrected_r" if "corrected_r" in studies.columns else "r"))
-    own = fisher_estimate(studies["r"].to_numpy(), np.sqrt(variances), level)
+def _forest(
+    studies: pl.DataFrame, by_study: Studies, rs: Floats, ns: Floats, artefacts: list[Floats], level: float
+) -> pl.DataFrame:
+    """Each study by itself, with Fisher's interval, whose ends are corrected as its r is."""
+    se_z = by_study.in_rows(np.sqrt(by_study.variance_of_mean(1 / (ns - 3), ns - 3)))
+    ends = z_interval(rs, critical_z(level) * se_z)
+    low, high = (by_study.mean(end / attenuation(end, *artefacts) if artefacts else end, ns) for end in ends)
     by_row = pl.format("row {}", "row")
     label = pl.col("study").fill_null(by_row) if "study" in studies.columns else by_row
-    return studies.select("r", "n", study=label).with_columns(ci_low=own.ci_low, ci_high=own.ci_high)
+    shown = {"r": "corrected_r", "observed_r": "r"} if artefacts else {"r": "r"}
+    return studies.select("n", **shown, study=label).with_columns(ci_low=low, ci_high=high)
 
 
 def _shrunken(z: Floats, variances: Floats, pooled: pooling.Pooled, level: float) -> dict[str, Floats]:

@@ -1,7 +1,7 @@
 """From files, a frame or arrays to a table, with the rows that the user has chosen."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypedDict
 
@@ -9,6 +9,7 @@ import polars as pl
 
 from rhosim.analysis.given.conditions import Condition
 from rhosim.analysis.given.options import names_in
+from rhosim.engine.datafiles.cells import folded
 from rhosim.engine.datafiles.format import Format
 from rhosim.engine.datafiles.reading import Wanted, read_table, table_of_columns
 from rhosim.engine.datafiles.suspects import refuse_summary_rows
@@ -62,8 +63,16 @@ class GivenData:
         self._labels.append(self.name_for(role, value))
         return self._labels[-1]
 
-    def table(self, variables: Sequence[str] = ()) -> Table:
-        """`variables` are those of a long file."""
+    def names_columns(self, value: Any) -> bool:
+        """Whether it is a list of the data's columns, rather than a column itself."""
+        if not (isinstance(value, list | tuple) and all(isinstance(one, str) for one in value)):
+            return False
+        frame = self._frame.collect_schema() if isinstance(self._frame, pl.LazyFrame) else self._frame
+        known = () if frame is None else getattr(frame, "columns", frame)
+        return bool(self.paths) or set(map(folded, value)) <= set(map(folded, known))
+
+    def table(self, variables: Sequence[str] = (), filled: Callable[[Table], Table] = lambda table: table) -> Table:
+        """`variables` are those of a long file. `filled` sees all rows, before any are chosen."""
         if self._positional:
             raise InputError("there are too many arguments; give options by name")
         wanted = Wanted(self._numeric, [*self._labels, *(self._condition.names if self._condition else ())], variables)
@@ -73,6 +82,7 @@ class GivenData:
             table = read_table(self.paths, wanted, self._format)
         else:
             table = table_of_columns(self._columns(), wanted, self._format)
+        table = filled(table)
         table = self._condition.chosen(table) if self._condition else table
         refuse_summary_rows(table)
         return table

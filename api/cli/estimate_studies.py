@@ -1,11 +1,11 @@
 """The commands of `rhosim estimate` that start from the results of studies."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
-from rhosim.cli.estimate_options import Files, Json, Level, Plot, any_file, option, with_options_of
+from rhosim.cli.estimate_options import Files, Json, Level, Plot, all_names, any_file, number, option, with_options_of
 from rhosim.cli.estimate_output import report
 
 app = typer.Typer()
@@ -38,7 +38,11 @@ def meta(
     n: Annotated[str, option("COL", "Their sample sizes.", "--n")] = "n",
     label: Annotated[str | None, option("COL", "Their names. [default: as --study]")] = None,
     study: Annotated[
-        str | None, option("COL", "Rows that agree in it are of the same people. [default: study, or else --label]")
+        list[str] | None,
+        option("COL[,COL]", "Rows that agree in these are of the same people. [default: study, or else --label]"),
+    ] = None,
+    blank_names: Annotated[
+        Literal["above", "alone"] | None, typer.Option(help="Whose a row with no name is, where that is unclear.")
     ] = None,
     within_r: Annotated[float | None, option("R", "The correlation of such rows' errors. [default: 1]")] = None,
     ryy: Annotated[str | None, option("COL", "The criterion's reliability in each study, or one number.")] = None,
@@ -51,16 +55,18 @@ def meta(
     from rhosim.analysis.estimates.meta import meta
 
     options: dict[str, Any] = reading | {
+        "study": all_names(study),
+        "blank_names": blank_names,
         "rxx": _column_or_number(rxx),
         "ryy": _column_or_number(ryy),
         "sd_ratio": _column_or_number(sd_ratio),
     }
-    findings = meta(files, r=r, n=n, label=label, study=study, within_r=within_r, level=level, **options)
+    findings = meta(files, r=r, n=n, label=label, within_r=within_r, level=level, **options)
     report(findings, files, as_json, plot, studies=studies)
 
 
 def _column_or_number(word: str | None) -> str | float | None:
     try:
-        return None if word is None else float(word)
+        return None if word is None else number(word.removesuffix("%")) / (100 if word.endswith("%") else 1)
     except ValueError:
         return word

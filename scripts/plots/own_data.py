@@ -86,6 +86,9 @@ def _forest(studies: pl.DataFrame, estimates: pl.DataFrame) -> Figure:
         corners = [row["ci_low"], row["estimate"], row["ci_high"], row["estimate"]]
         axes.fill(corners, position + np.array([0, 0.35, 0, -0.35]), color=palette[row["estimator"]], zorder=2)
     axes.set(yticks=range(len(labels)), yticklabels=labels, ylim=(len(labels) - 0.3, -0.7), xlabel="Correlation")
+    if "observed_r" in studies.columns:
+        axes.plot(studies["observed_r"], range(len(studies)), "x", color=INK, markersize=4, markeredgewidth=0.8)
+        axes.set(xlabel="Corrected correlation (× as observed)")
     axes.tick_params(axis="y", length=0)
     axes.grid(visible=False)
     canvas.margins["left"] = 0.4 + 0.07 * max(map(len, labels))

@@ -71,6 +71,43 @@ def test_studies_without_sampling_error_give_back_the_truth():
     assert found.table("forest")["r"].to_list() == pytest.approx([0.6] * 3, abs=1e-6)
 
 
+def test_each_study_is_shown_with_its_own_correction(tmp_path):
+    """Spearman's formula and then Thorndike's case II, applied to r and to the ends of Fisher's interval."""
+    rs, ns, ryy, u = np.array([[0.55, 0.1, 0.15], [60, 400, 300], [0.6, 0.8, 0.7], [0.62, 0.9, 0.8]])
+    found = meta(rs, ns, ryy=ryy, sd_ratio=u)
+    reliable = np.tanh(np.arctanh(rs) + np.outer([0, -1.959964, 1.959964], (ns - 3) ** -0.5)) / ryy**0.5
+    expected = reliable / np.sqrt(u**2 + reliable**2 * (1 - u**2))
+    assert found.table("studies")["corrected_r"].to_numpy() == pytest.approx(expected[0])
+    assert found.table("forest")["r", "ci_low", "ci_high"].to_numpy().T == pytest.approx(expected, abs=1e-6)
+    rhosim.estimate.plot(found, tmp_path / "forest.svg")
+    assert "Corrected correlation" in (tmp_path / "forest.svg").read_text(encoding="utf-8")
+
+
+def test_an_r_above_its_reliabilities_is_noted_or_if_far_above_refused():
+    rs, ryy = [0.2, -0.8, 0.3], [0.8, 0.5, 0.8]
+    assert any("corrected to ±1: row 2" in note for note in meta(rs, [30] * 3, ryy=ryy).notes)
+    with pytest.raises(rhosim.InputError, match=r"row 2.*allow, which is 0\.707.*--keep 'r=-0\.8'"):
+        meta(rs, [300] * 3, ryy=ryy)
+    kept = meta(rs, [300] * 3, ryy=ryy, format=rhosim.estimate.Format(keep={"r": -0.8}))
+    assert kept.table("studies")["corrected_r"][1] == -1
+
+
+def test_percentages_and_stars_are_read():
+    typed = meta([".21*", "0.35**", "0.1"], [50, 60, 70], ryy=["70%", "62.5 %", "0.8"])
+    plain = meta([0.21, 0.35, 0.1], [50, 60, 70], ryy=[0.7, 0.625, 0.8])
+    assert column(typed, "estimate") == pytest.approx(column(plain, "estimate"))
+
+
+def test_a_prior_that_is_corrected_differently_gets_a_note():
+    def notes(prior, **local):
+        return " ".join(validity(0.2, 200, prior=prior, **local).notes)
+
+    prior = meta(STUDIES, ryy="ryy", rxx=1)
+    assert notes(prior, ryy=0.7) == ""
+    assert "corrected for range restriction, but the prior is not" in notes(prior, ryy=0.7, sd_ratio=0.8)
+    assert "The prior is corrected for the reliability of y" in notes(prior)
+
+
 def test_hunter_and_schmidts_mean_weights_by_n_times_the_reliability():
     rows = STUDIES.drop("study").drop_nulls("ryy")
     expected = np.average(rows["r"] / rows["ryy"].sqrt(), weights=rows["n"] * rows["ryy"])
@@ -108,6 +145,8 @@ def test_the_commands_result_is_a_prior_for_validity(command, tmp_path):
     ("options", "message"),
     [
         ({"ryy": "n"}, "is not a reliability"),
+        ({"ryy": [70] * 8}, "write 0.7 or 70%"),
+        ({"ryy": ["0.7a"] * 8}, "write one such as 0.7"),
         ({"rxx": 0}, "rxx"),
         ({"sd_ratio": [-1.0] * 8}, "is not an SD ratio"),
         ({"ryy": [np.nan] * 8}, "no study gives ryy"),

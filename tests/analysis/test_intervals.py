@@ -103,7 +103,9 @@ def test_meta_matches_metafor(tmp_path):
 
 
 def test_the_forest_plot_has_the_studies_labels_as_text(tmp_path):
-    found = estimate.meta({"Study": ["cost $5 to $6", None, "<b>"], "r": [0.1, 0.3, 0.2], "n": [50, 80, 40]})
+    found = estimate.meta(
+        {"Study": ["cost $5 to $6", None, "<b>"], "r": [0.1, 0.3, 0.2], "n": [50, 80, 40]}, blank_names="alone"
+    )
     assert found.table("forest")["study"].to_list()[::2] == ["cost $5 to $6", "<b>"]
     estimate.plot(found, tmp_path / "forest.svg")
     assert "cost $5 to $6" in (tmp_path / "forest.svg").read_text().replace("\\", "")
