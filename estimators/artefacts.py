@@ -12,7 +12,7 @@ from rhosim.estimators.jit import Floats, Numbers
 
 LARGEST_Z = 3.0  # beyond a true correlation of .995 the observed one hardly moves, so a tangent says nothing
 _USUAL_SD = 0.1  # of a reliability or SD ratio between studies
-_ROUNDS, _NODES, _STEP = 12, 5, 1e-6
+_ROUNDS, _NODES, _STEP, _SETTLED = 12, 5, 1e-6, 1e-6
 
 
 class Studies:
@@ -81,11 +81,12 @@ def on_true_z(r: Floats, n: Floats, studies: Studies, artefacts: list[Filled]) -
     some would pass ±1. So each is corrected along the line that fits its curve where the true values lie.
     """
     nodes, masses = np.polynomial.hermite_e.hermegauss(_NODES)
+    quadrature = list(zip(nodes, masses / masses.sum(), strict=True))
     seen, values = np.arctanh(r), [one.values for one in artefacts]
     centre = tau = np.zeros((*r.shape[:-1], 1))
 
     def expected(z: Floats, values: list[Floats]) -> Floats:
-        return np.asarray(np.average([observed_z(z + tau * node, *values) for node in nodes], axis=0, weights=masses))
+        return np.asarray(sum(observed_z(z + tau * node, *values) * share for node, share in quadrature))
 
     for _ in range(_ROUNDS):
         height = expected(centre, values)
@@ -100,8 +101,11 @@ def on_true_z(r: Floats, n: Floats, studies: Studies, artefacts: list[Filled]) -
         ]
         variances = studies.variance_of_mean(1 / weights, weights) + np.square(errors).sum(axis=0)
         pooled = meta.dersimonian_laird(effects, variances)
-        centre = np.clip(pooled.mean, -LARGEST_Z, LARGEST_Z)[..., None]
-        tau = np.minimum(np.sqrt(pooled.tau2), 1.0)[..., None]
+        fitted = np.array([np.clip(pooled.mean, -LARGEST_Z, LARGEST_Z), np.minimum(pooled.tau2, 1) ** 0.5])[..., None]
+        moves = (abs(fitted - [centre, tau]) > _SETTLED).any(axis=0)  # each data set stops by itself
+        if not moves.any():
+            break
+        centre, tau = np.where(moves, fitted, [centre, tau])
     shares = pooled.variance[..., None] / (variances + pooled.tau2[..., None])
     shared = [
         (shares * error).sum(axis=-1) ** 2 / one.reporting[..., 0] for error, one in zip(errors, artefacts, strict=True)

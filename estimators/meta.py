@@ -50,7 +50,8 @@ def reml(effects: Floats, variances: Floats) -> Pooled:
 
     def is_rising(tau2: Floats) -> Flags:
         weights = 1 / (variances + tau2[..., None])
-        return np.asarray(((weights * _gaps(effects, weights)) ** 2).sum(axis=-1) > _spare_weight(weights))
+        pulls = _gaps(effects, weights) * weights
+        return np.asarray(_dot(pulls, pulls) > _spare_weight(weights))
 
     largest = 2 * np.ptp(effects, axis=-1) ** 2 + variances.max(axis=-1)
     grid = np.insert(np.geomspace(variances.min(axis=-1) / 1000, largest, 40), 0, 0.0, axis=0)
@@ -107,20 +108,27 @@ def _along_the_grid(points: Floats) -> list[Floats]:
 
 def _restricted_likelihood(effects: Floats, variances: Floats, tau2: Floats) -> Floats:
     """Its logarithm, but for a constant."""
-    totals = variances + np.asarray(tau2)[..., None]
-    return np.asarray(-(np.log(totals).sum(axis=-1) + np.log((1 / totals).sum(axis=-1)) + misfit(effects, totals)) / 2)
+    weights = 1 / (variances + np.asarray(tau2)[..., None])
+    gaps = _gaps(effects, weights)
+    spent = np.log(weights.sum(axis=-1)) + _dot(weights, gaps, gaps)
+    return np.asarray((np.log(weights, out=weights).sum(axis=-1) - spent) / 2)
+
+
+def _dot(*factors: Floats) -> Floats:
+    """The sum of their product over the studies, without an array to hold it."""
+    return np.asarray(np.einsum(",".join(["...k"] * len(factors)) + "->...", *factors))
 
 
 def _gaps(effects: Floats, weights: Floats) -> Floats:
-    mean = (weights * effects).sum(axis=-1, keepdims=True) / weights.sum(axis=-1, keepdims=True)
-    return np.asarray(effects - mean)
+    return np.asarray(effects - (_dot(weights, effects) / weights.sum(axis=-1))[..., None])
 
 
 def _spare_weight(weights: Floats) -> Floats:
     """The total weight, less what estimating the mean uses up."""
-    return np.asarray(weights.sum(axis=-1) - (weights**2).sum(axis=-1) / weights.sum(axis=-1))
+    return np.asarray(weights.sum(axis=-1) - _dot(weights, weights) / weights.sum(axis=-1))
 
 
 def _given(effects: Floats, variances: Floats, tau2: Floats) -> Pooled:
     weights = 1 / (variances + np.asarray(tau2)[..., None])
-    return Pooled(np.average(effects, axis=-1, weights=weights), 1 / weights.sum(axis=-1), tau2)
+    total = weights.sum(axis=-1)
+    return Pooled(_dot(weights, effects) / total, 1 / total, tau2)

@@ -143,7 +143,7 @@ def _on_artefacts(table: Table, artefacts: dict[str, Floats], ids: Integers) -> 
     """What was corrected for, and how many studies lack each value."""
     notes, studies = [], ids.max() + 1
     for role, values in artefacts.items():
-        reporting = len(np.unique(ids[np.isfinite(values)]))
+        reporting = np.count_nonzero(np.bincount(ids, np.isfinite(values)))
         if not reporting:
             raise InputError(f"{table.name}: no study gives {role}; leave it out, or give one number for all studies")
         note = f"Corrected for {ARTEFACTS[role]}."
