@@ -10,7 +10,7 @@ import polars as pl
 
 from rhosim.analysis.findings import Findings, Row, check_level, check_range, row_of, with_wald_test
 from rhosim.analysis.given.groups import Columns, analysed
-from rhosim.analysis.given.reported import ARTEFACTS, artefact, coefficients, refuse_impossible
+from rhosim.analysis.given.reported import ARTEFACTS, artefact, refuse_impossible, reported
 from rhosim.analysis.given.sources import GivenData, Reading
 from rhosim.analysis.given.studies import BlankNames, StudyNames, listed
 from rhosim.engine.datafiles.suspects import refuse_total
@@ -71,7 +71,7 @@ def meta(
     if not names.keys(table) and (within_r is not None or blank_names):
         option = "--blank-names" if blank_names else "--within-r"
         raise InputError(f"{option} is for several correlations from one study; say which they are with --study COL")
-    rs, ns = coefficients(table, r_name), table.numbers(n_name)
+    rs, ns = reported(table, r_name), reported(table, n_name, example=120)
     table.refuse(abs(rs) >= 1, r_name, rs, "is not a correlation between -1 and 1")
     table.refuse(ns <= 3, n_name, ns, "is too small a sample; a study needs more than 3 people")
     refuse_total(table, n_name, ns)

@@ -15,7 +15,7 @@ _LEAST, _LARGEST_RATIO = 0.01, 10
 _MOST_ERRORS = 3  # by which chance may take an r past what its reliabilities allow
 
 
-def coefficients(table: Table, name: str) -> Floats:
+def reported(table: Table, name: str, example: float = 0.7) -> Floats:
     """NaN for a gap. 70% is 0.7, and stars of significance say nothing more."""
     values, words = table.numbers_and_words(name)
     texts = words.texts.str.strip_chars_end("*†")
@@ -24,8 +24,9 @@ def coefficients(table: Table, name: str) -> Floats:
     table.refuse_words(
         name,
         words.only(np.isnan(read)),
-        lambda word: f"write one such as 0.7, or if the study gives none, say {as_typed('na', name, word)}",
+        lambda word: f"write one such as {example}, or if the study gives none, say {as_typed('na', name, word)}",
     )
+    table.refuse_huge(name, values)
     return values
 
 
@@ -35,7 +36,7 @@ def artefact(table: Table, role: str, source: str | float) -> Floats:
     if not isinstance(source, str):
         check_range(role, source, _LEAST, most)
         return np.full(len(table), source)
-    values = coefficients(table, source)
+    values = reported(table, source)
 
     def problem(place: int) -> str:
         value = float(values[place])

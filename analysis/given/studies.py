@@ -40,6 +40,8 @@ class StudyNames:
         names = {key: _without_blanks(table, key) for key in self.keys(table)}
         if not names:
             return table
+        if empty := [key for key in self.study if names[key].is_null().all()]:
+            raise InputError(f"{table.name}: the column '{empty[0]}' has no names, so it cannot tell studies apart")
         sizes, has_r = _without_blanks(table, self.n), _is_given(_without_blanks(table, self.r))
         goes_on, levels = np.arange(len(table)) > 0, []
         if table.files is not None:

@@ -78,7 +78,7 @@ def test_each_study_is_shown_with_its_own_correction(tmp_path):
     reliable = np.tanh(np.arctanh(rs) + np.outer([0, -1.959964, 1.959964], (ns - 3) ** -0.5)) / ryy**0.5
     expected = reliable / np.sqrt(u**2 + reliable**2 * (1 - u**2))
     assert found.table("studies")["corrected_r"].to_numpy() == pytest.approx(expected[0])
-    assert found.table("forest")["r", "ci_low", "ci_high"].to_numpy().T == pytest.approx(expected, abs=1e-6)
+    assert pytest.approx(expected, abs=1e-6) == found.table("forest")["r", "ci_low", "ci_high"].to_numpy().T
     rhosim.estimate.plot(found, tmp_path / "forest.svg")
     assert "Corrected correlation" in (tmp_path / "forest.svg").read_text(encoding="utf-8")
 
@@ -147,6 +147,8 @@ def test_the_commands_result_is_a_prior_for_validity(command, tmp_path):
         ({"ryy": "n"}, "is not a reliability"),
         ({"ryy": [70] * 8}, "write 0.7 or 70%"),
         ({"ryy": ["0.7a"] * 8}, "write one such as 0.7"),
+        ({"n": ["120a"] * 8}, "write one such as 120"),
+        ({"study": [None] * 8}, "has no names"),
         ({"rxx": 0}, "rxx"),
         ({"sd_ratio": [-1.0] * 8}, "is not an SD ratio"),
         ({"ryy": [np.nan] * 8}, "no study gives ryy"),

@@ -81,6 +81,13 @@ def test_a_paper_of_one_study_need_not_number_it():
     assert found.table("studies")["study"].to_list() == ["Ash, 1", "Ash, 2", "Cox"]
 
 
+def test_a_name_may_head_its_rows_but_never_those_of_the_next_file(tmp_path):
+    first = write(tmp_path / "a.csv", "study,r,n\nAsh,,\n,0.1,120\n,0.2,117\nBay,,\n,0.45,80\n")
+    second = write(tmp_path / "b.csv", "study,r,n\n,0.3,80\n")
+    assert_same(meta(first), n=UNEQUAL, rows=slice(3))
+    assert_same(meta([first, second]), n=[120, 117, 80, 80], rows=slice(4))
+
+
 def test_labels_of_rows_and_unlike_sizes_within_a_study():
     assert_same(meta(R, N, study=IDS, label=list("uvwxyz")))
     assert "differ much in n" in meta(R, N, study=[1, 1, 1, 2, 2, 2]).notes[0]
