@@ -109,6 +109,7 @@ def censored(
         variables.samples, variables.given.by, found | covariates.columns(), fit, "latent", read_from=variables.table
     )
     findings.notes += hints
+    findings.quantity = covariates.quantity
     return findings
 
 

@@ -19,11 +19,13 @@ from rhosim.engine.errors import InputError
 from rhosim.engine.steps.outputs import Estimate
 from rhosim.estimators.censored.data import ROUNDING
 from rhosim.estimators.interpreter import small_job
-from rhosim.estimators.jit import Floats
+from rhosim.estimators.jit import Flags, Floats
 from rhosim.experiments.methods.missing import anderson, full_information, tempered
 from rhosim.experiments.methods.pairs import pairs_pearson
 from rhosim.experiments.methods.partial import partial_full_information, partial_pearson
 from rhosim.experiments.registry import REGISTRY
+
+_MOST_PATTERNS = 20_000
 
 
 def missing(
@@ -60,6 +62,7 @@ def missing(
     columns = {**found, **covariates.columns()}
     findings = analysed(variables.samples, variables.given.by, columns, fit, "ml", read_from=variables.table)
     findings.notes[:0] = hints
+    findings.quantity = covariates.quantity
     return findings
 
 
@@ -97,7 +100,10 @@ def _fit(table: Table, given: Mapping[str, Any], level: float, covariates: Covar
     if covariates.names:
         design = covariates.design(table, given, np.ones(len(table), bool))
         rows = _with_covariates(table, dict(zip(names, columns, strict=True)), known, design, level)
-        return Findings(rows, f"{read}; {design.read}", design.notes + status_notes(rows), tables)
+        if rows[0]["estimate"] is None:
+            notes = _why_no_estimate(covariates, given, dict(zip(names, seen, strict=True)))
+        notes = [*design.notes, *notes, *status_notes(rows)]
+        return Findings(rows, f"{read}; {design.read}", notes, {} if covariates.controls else tables)
     fuller = 1 if alone[1] > alone[0] else 0
     known |= {
         "x": columns[fuller][both],
@@ -121,10 +127,16 @@ def _with_covariates(
     table: Table, columns: Mapping[str, Floats], bounds: Mapping[str, object], design: Design, level: float
 ) -> list[Row]:
     covariates = np.column_stack((design.controls, design.auxiliaries))
-    complete = np.isfinite(np.column_stack((covariates, *columns.values()))).all(axis=1)
-    refuse_too_few(table, int(complete.sum()), covariates.shape[1])
-    for name, values in columns.items():
-        refuse_determined(table, name, values[complete], covariates[complete])
+    known = np.isfinite(np.column_stack((covariates, *columns.values())))
+    refuse_too_few(table, int(known[:, -2:].all(axis=1).sum()), covariates.shape[1])
+    if (patterns := pl.Series(known @ (1 << np.arange(known.shape[1]))).n_unique()) > _MOST_PATTERNS:
+        raise InputError(
+            f"{table.name}: the gaps fall in {patterns:,} different patterns, and the limit is {_MOST_PATTERNS:,}; "
+            "use fewer covariates that have gaps"
+        )
+    if (complete := known.all(axis=1)).sum() >= covariates.shape[1] + 3:
+        for name, values in columns.items():
+            refuse_determined(table, name, values[complete], covariates[complete])
     with_all, with_controls = (
         REGISTRY.data_set({**bounds, "controls": one}, level) for one in (covariates, design.controls)
     )
@@ -133,3 +145,12 @@ def _with_covariates(
             row_of("ml", with_all.apply(partial_full_information, auxiliary_count=design.auxiliaries.shape[1])),
             row_of("pearson", with_controls.apply(partial_pearson)),
         ]
+
+
+def _why_no_estimate(covariates: Covariates, columns: Mapping[str, Any], seen: Mapping[str, Flags]) -> list[str]:
+    notes = [
+        f"In the rows that have {name}, {covariate} is constant or lacks a category; leave it out, or merge categories."
+        for name, rows in seen.items()
+        for covariate in covariates.unvaried(columns, rows)
+    ]
+    return notes or ["These rows are too few, or have too many gaps, for so many covariates; leave some out."]

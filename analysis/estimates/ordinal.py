@@ -65,9 +65,11 @@ def ordinal(
         as_matrix=variables.is_matrix,
         as_recorded=False,
     )
-    return analysed(
+    findings = analysed(
         variables.samples, variables.given.by, found | covariates.columns(), fit, "latent", read_from=variables.table
     )
+    findings.quantity = covariates.quantity
+    return findings
 
 
 def _ranks(table: Table, name: str, order: Sequence[str]) -> tuple[Floats, bool]:

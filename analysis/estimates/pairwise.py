@@ -15,7 +15,7 @@ from rhosim.analysis.given.measured import shown_name
 from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
 from rhosim.estimators.censored.data import varies
-from rhosim.estimators.covariates.linear import basis_of
+from rhosim.estimators.covariates.linear import basis_of, is_in_order
 from rhosim.estimators.interpreter import small_job
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.numerics.nearest import nearest_correlation
@@ -94,6 +94,10 @@ def correlate(
             findings = _pair(
                 table, {shown_name(name, logged): bounds for name, bounds in found.items()}, fit(pairs)[0], read
             )
+    if covariates.names:
+        findings.tables = {name: one for name, one in findings.tables.items() if name != "points"}  # they are raw
+        if _is_not_identified(findings.rows):
+            notes.append("Covariates that predict every value of a variable leave nothing of it to correlate.")
     findings.notes += [
         *notes,
         _WHAT_LATENT_IS if basis is None else _WHAT_PARTIAL_LATENT_IS,
@@ -110,6 +114,8 @@ def _check_controls(table: Table, found: Mapping[str, Bounds], controls: Floats)
         recorded = np.where(np.isinf(low), high, low)[known[name]]
         if np.ptp(recorded) > 0 and (low == high).any():
             refuse_determined(table, name, recorded, controls[known[name]])
+        if any(is_in_order(sign * control, low, high) for control in controls.T for sign in (1, -1)):
+            raise InputError(f"{table.name}: a covariate gives the order of '{name}', so nothing is left to correlate")
 
 
 def holm(p_values: Sequence[float | None]) -> list[float | None]:

@@ -7,7 +7,7 @@ import polars as pl
 
 from rhosim.engine.datafiles.cells import each_folded
 from rhosim.engine.datafiles.table import Table
-from rhosim.engine.errors import InputError
+from rhosim.engine.errors import NOT_IN_THE_LOCALE, InputError
 
 _QUOTED = r"""'[^']*'|"[^"]*\""""
 _READS_A_FILE = re.compile(r"\bread_(csv|ipc|json|ndjson|parquet)", re.IGNORECASE)  # as a subquery could
@@ -26,6 +26,8 @@ class Condition:
             self._expression = pl.sql_expr(text)
         except pl.exceptions.PolarsError as error:
             raise self._refusal(error) from None
+        except UnicodeEncodeError:
+            raise InputError(f"--where: {NOT_IN_THE_LOCALE}") from None
         if not self._expression.meta.eq(self._expression.meta.undo_aliases()):
             raise self._refusal(f"'{self._expression.meta.output_name()}' is left over at the end")
         self.names = list(dict.fromkeys(self._expression.meta.root_names()))

@@ -1,6 +1,7 @@
 """Covariates: columns of numbers or of categories, which are controlled for or which inform gaps."""
 
-from collections.abc import Mapping, Sequence
+import itertools
+from collections.abc import Mapping, Sequence, Sized
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -18,7 +19,9 @@ from rhosim.estimators.covariates.linear import is_determined
 from rhosim.estimators.jit import Flags, Floats
 
 Named = str | Sequence[str] | Mapping[str, Any] | Floats | None
-MOST_TERMS = 50
+MOST_TERMS, _FEWEST_ROWS = 50, 4
+_AMOUNT = r"^[-+−(]?\p{Sc}?\s*[-+−]?[.,]?\d[\d.,\s]*\D*$"
+_DATE_OR_TIME = r"^(\d+[-/. ]\w+[-/. ]\d|\d+:\d\d|\p{L}+\.? \d+, \d{4})"
 
 
 class Design(NamedTuple):
@@ -38,21 +41,36 @@ class Covariates:
         self._categorical = [] if categorical is None else names_in("categorical", categorical)
         self.controls, self.auxiliaries = self._take("control", control), self._take("auxiliary", auxiliary)
         self.names = self.controls + self.auxiliaries
+        self.quantity = "Partial correlation" if self.controls else "Correlation"
         if self._categorical and not self.names:
             raise InputError("--categorical says which covariates are categories, and no covariate is given")
         self._categorical = [known_name("categorical", name, self.names) for name in self._categorical]
         if shared := [name for name in self.names if name in variables.names]:
             raise InputError(f"'{shared[0]}' is to be correlated, so it cannot be a covariate too")
 
-    def _take(self, option: str, given: Named) -> list[str]:
+    def _take(self, option: str, given: Any) -> list[str]:
         if given is None:
             return []
         if isinstance(given, np.ndarray) and given.ndim == 2:
-            given = {f"{option}_{place}": column for place, column in enumerate(given.T, 1)}
-        elif getattr(given, "ndim", 0) == 1 and np.asarray(given).dtype.kind in "biuf":
-            given = {option: given}
-        pairs = given.items() if isinstance(given, Mapping) else [(name, name) for name in names_in(option, given)]
+            given = list(given.T)
+        if isinstance(given, pl.DataFrame):
+            given = given.to_dict()
+        if isinstance(given, list | tuple) and all(getattr(one, "ndim", isinstance(one, pl.Series)) for one in given):
+            given = {_name_of(one, f"{option}_{place}"): one for place, one in enumerate(given, 1)}
+        elif self._are_values(given):
+            given = {_name_of(given, option): given}
+        is_by_name = isinstance(given, Mapping) or hasattr(given, "columns")
+        pairs = given.items() if is_by_name else [(name, name) for name in names_in(option, given)]
         return [self._variables.given.labels(str(name), cells) for name, cells in pairs]
+
+    def _are_values(self, given: Any) -> bool:
+        """Rather than names, which are texts and are all different."""
+        if isinstance(given, str | Mapping) or not isinstance(given, Sized) or hasattr(given, "columns"):
+            return False
+        first = list(itertools.islice(given, MOST_TERMS + 1))  # type: ignore[call-overload]
+        if len(first) < _FEWEST_ROWS or self._variables.given.are_columns(first):
+            return False
+        return len({one for one in first if isinstance(one, str)}) < len(first)
 
     def columns(self) -> dict[str, Floats]:
         """For each sample, its number or the number of its category."""
@@ -63,6 +81,8 @@ class Covariates:
     def _read(self, table: Table, name: str) -> Floats:
         values, words = table.numbers_and_words(name)
         has_value = np.isfinite(values)
+        if table.column(name).is_categorical:
+            self._categorical.append(name)
         if name not in self._categorical and (has_value.any() or not len(words.places)):
             categories = f"if the column holds categories, say --categorical {name}"
             table.refuse_words(
@@ -70,6 +90,7 @@ class Covariates:
             )
             return measurements(table, name)
         if name not in self._categorical:
+            _refuse_amounts(table, name, words.texts.gather(np.unique(words.codes)))
             self._categorical.append(name)
         words = table.numbers_and_words(name, keeping=["none"])[1]  # among categories, "None" is an answer
         codes = np.full(len(table), np.nan)
@@ -107,13 +128,39 @@ class Covariates:
         read = "; ".join(f"{role} {', '.join(facts[name] for name in names)}" for role, names in roles.items() if names)
         return Design(kept[:, :controls], kept[:, controls:], read, notes)
 
+    def unvaried(self, columns: Mapping[str, Any], rows: Flags) -> list[str]:
+        """Those that vary, but in these rows are constant or lack a category."""
+        found = []
+        for name in self.names:
+            known = np.isfinite(columns[name])
+            overall, here = (len(np.unique(columns[name][some])) for some in (known, known & rows))
+            if here < (overall if name in self._categorical else min(2, overall)):
+                found.append(name)
+        return found
+
+
+def _name_of(series: Any, default: str) -> str:
+    return name if isinstance(name := getattr(series, "name", None), str) and name else default
+
+
+def _refuse_amounts(table: Table, name: str, words: pl.Series) -> None:
+    """Such as 12%, $5 or a date, which could be meant as numbers. With two values it makes no difference."""
+    amounts = words.filter(words.str.contains(f"{_AMOUNT}|{_DATE_OR_TIME}"))
+    if len(amounts) > max(2, len(words) / 2):
+        raise InputError(
+            f"{table.name}: the covariate '{name}' has values such as {amounts[0]!r:.60}, which could be amounts or "
+            f"categories; write them as plain numbers, or say --categorical {name}"
+        )
+
 
 def _is_redundant(table: Table, name: str, term: Floats, earlier: Floats) -> bool:
     known = np.isfinite(term)
     if np.ptp(term[known]) == 0:
         return True
     shared = known & np.isfinite(earlier).all(axis=1)
-    refuse_too_few(table, int(shared.sum()), earlier.shape[1] + 1)
+    if shared.sum() < earlier.shape[1] + _FEWEST_ROWS:  # so few rows fit anything
+        earlier, shared = earlier[:, np.isfinite(earlier[known]).all(axis=0)], known
+        refuse_too_few(table, int(known.sum()), earlier.shape[1] + 1, f"'{name}'")
     if np.ptp(term[shared]) == 0 or not is_determined(term[shared], earlier[shared]):
         return False
     if (known & ~shared).any():  # it tells of their gaps, so it cannot be dropped
@@ -124,10 +171,10 @@ def _is_redundant(table: Table, name: str, term: Floats, earlier: Floats) -> boo
     return True
 
 
-def refuse_too_few(table: Table, rows: int, terms: int) -> None:
+def refuse_too_few(table: Table, rows: int, terms: int, what: str = "both variables") -> None:
     if rows < terms + 3:
         raise InputError(
-            f"{table.name}: these covariates take at least {terms + 3} rows without gaps, and there are {rows}"
+            f"{table.name}: these covariates take at least {terms + 3} rows with {what}, and there are {rows}"
         )
 
 

@@ -67,9 +67,13 @@ class GivenData:
         """Whether it is a list of the data's columns, rather than a column itself."""
         if not (isinstance(value, list | tuple) and all(isinstance(one, str) for one in value)):
             return False
+        return bool(self.paths) or self.are_columns(value)
+
+    def are_columns(self, names: Sequence[object]) -> bool:
+        """Of the frame, if there is one."""
         frame = self._frame.collect_schema() if isinstance(self._frame, pl.LazyFrame) else self._frame
         known = () if frame is None else getattr(frame, "columns", frame)
-        return bool(self.paths) or set(map(folded, value)) <= set(map(folded, known))
+        return set(map(folded, names)) <= set(map(folded, known))
 
     def table(self, variables: Sequence[str] = (), filled: Callable[[Table], Table] = lambda table: table) -> Table:
         """`variables` are those of a long file. `filled` sees all rows, before any are chosen."""

@@ -6,16 +6,11 @@ import numpy as np
 import polars as pl
 
 from rhosim.analysis.given.variables import called
-from rhosim.engine.datafiles.cells import distinct, each_folded
+from rhosim.engine.datafiles.cells import distinct, plain
 from rhosim.engine.datafiles.format import as_typed
 from rhosim.engine.datafiles.table import Table
 from rhosim.engine.errors import InputError
 from rhosim.estimators.jit import Flags, Integers
-
-
-def plain(labels: pl.Series) -> pl.Series:
-    """Without case or spaces, and with a whole number written in one way. 1.1 and 1.10 may be different names."""
-    return each_folded(labels).str.replace_all(" ", "").str.replace(r"^(-?)\+?0*(\d+)(\.0+|,0{1,2})?$", "${1}${2}")
 
 
 def labelled(labels: pl.Series, name: str, among: Sequence[str]) -> Flags:

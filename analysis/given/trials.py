@@ -10,9 +10,9 @@ from rhosim.analysis.given.groups import Columns
 from rhosim.analysis.given.measured import logarithms, measurements, shown_name
 from rhosim.analysis.given.options import logged_names, names_in
 from rhosim.analysis.given.sources import GivenData, refuse_one_column_twice
-from rhosim.analysis.given.spellings import labelled, plain
+from rhosim.analysis.given.spellings import labelled
 from rhosim.analysis.given.variables import identifiers, others_among
-from rhosim.engine.datafiles.cells import distinct
+from rhosim.engine.datafiles.cells import distinct, plain
 from rhosim.engine.datafiles.reading import FILE
 from rhosim.engine.datafiles.suspects import refuse_codes, refuse_total
 from rhosim.engine.datafiles.table import Table

@@ -9,7 +9,7 @@ import polars as pl
 
 from rhosim.analysis.given.options import names_in
 from rhosim.analysis.given.sources import GivenData, Reading, refuse_one_column_twice
-from rhosim.engine.datafiles.cells import distinct, each_folded, folded
+from rhosim.engine.datafiles.cells import distinct, each_folded, folded, plain
 from rhosim.engine.datafiles.format import as_typed
 from rhosim.engine.datafiles.table import MISSING_WORDS, Table, matching
 from rhosim.engine.errors import InputError, nearest
@@ -109,7 +109,7 @@ class Variables:
             table.without(variable < 0, f"left out as {others}") if others else table,
             variable[variable >= 0],
         )
-        keys = [identifiers(self.table, name) for name in self._ids] + list(map(self.table.labels, self.given.by))
+        keys = [*map(self._sample_names, self._ids), *map(self.table.labels, self.given.by)]
         first_rows, sample = np.unique(first_row_like_each(keys), return_inverse=True)
         self.samples, self._sample = self.table.take(first_rows), sample
         for place, name in enumerate(self.names):
@@ -118,6 +118,15 @@ class Variables:
             self._refuse_mixed_units(own, name)
             self._refuse_repeats(own, name, sample[rows])
             self._of_own[name] = own.with_column(name, own.column(self._value)), sample[rows]
+
+    def _sample_names(self, column: str) -> pl.Series:
+        """S01 and s01 are one sample, unless the user keeps such a spelling."""
+        labels = identifiers(self.table, column)
+        spellings, spelling = distinct(labels)
+        names = plain(spellings)
+        if any(self.table.keeps(column, label) for label in spellings.filter(names.is_duplicated())):
+            return labels
+        return names.gather(spelling)
 
     def _refuse_mixed_units(self, own: Table, name: str) -> None:
         if self._unit == "":
@@ -140,6 +149,9 @@ class Variables:
             others = [place for place, one in enumerate(own.names) if one and place != own.position(self._value)]
             apart = [own.names[place] for place in others if twins.load(place).as_text().n_unique() > 1]
             advice = f"add to --id a column that tells samples apart (these differ in {', '.join(apart[:8])}), or "
+            for column in (one for one in self._ids if twins.labels(one).n_unique() > 1):
+                keep = as_typed("keep", column, twins.labels(column)[1])
+                advice = f"if spelling tells samples apart, say {keep}; otherwise "
             raise InputError(
                 f"{twins.place(0)} and {twins.place(1)} both give {name} for one sample, and {len(repeats):,} rows "
                 f"are repeats in all; {advice if apart else ''}keep one of each with --where or --skip-rows"

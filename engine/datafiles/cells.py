@@ -23,10 +23,11 @@ class TableColumn(NamedTuple):
     values: Floats | None
     text: pl.Series | None
     order: Sequence[str] = ()
+    is_categorical: bool = False  # by its type, even if the categories are numbers
 
     def take(self, places: Integers) -> "TableColumn":
         values = None if self.values is None else self.values[places]
-        return TableColumn(values, None if self.text is None else self.text.gather(places), self.order)
+        return self._replace(values=values, text=None if self.text is None else self.text.gather(places))
 
     def as_text(self) -> pl.Series:
         if self.values is None and self.text is not None:
@@ -58,7 +59,7 @@ def _of_pandas(name: str, cells: Any) -> TableColumn:
         return _of_polars(pl.Series(cells.to_numpy(f"f{cells.dtype.itemsize}", na_value=np.nan)))
     items = np.where(cells.isna(), np.array(None), cells.astype(object))
     order = list(map(str, cells.dtype.categories)) if getattr(cells.dtype, "ordered", False) else ()
-    return _of_polars(_series_of(items))._replace(order=order)
+    return _of_polars(_series_of(items))._replace(order=order, is_categorical=cells.dtype.name == "category")
 
 
 def _series_of(array: np.ndarray) -> pl.Series:
@@ -85,7 +86,8 @@ def _of_polars(cells: pl.Series) -> TableColumn:
         values = cells.cast(pl.Float64).to_numpy()
         if not (kind.is_integer() and (abs(values) >= _LARGEST_WHOLE).any()):
             return TableColumn(values, None)
-    return TableColumn(None, cells.cast(pl.String), kind.categories.to_list() if isinstance(kind, pl.Enum) else ())
+    order = kind.categories.to_list() if isinstance(kind, pl.Enum) else ()
+    return TableColumn(None, cells.cast(pl.String), order, isinstance(kind, pl.Enum | pl.Categorical))
 
 
 def joined(columns: Sequence[TableColumn], lengths: Sequence[int]) -> TableColumn:
@@ -95,7 +97,8 @@ def joined(columns: Sequence[TableColumn], lengths: Sequence[int]) -> TableColum
         values.append(np.full(length, np.nan) if column.values is None else column.values)
         texts.append(pl.Series([], dtype=pl.String).clear(length) if column.text is None else column.text)
     has_values = any(column.values is not None for column in columns)
-    return TableColumn(np.concatenate(values) if has_values else None, pl.concat(texts, rechunk=True))
+    whole = TableColumn(np.concatenate(values) if has_values else None, pl.concat(texts, rechunk=True))
+    return whole._replace(is_categorical=all(column.is_categorical for column in columns))
 
 
 def folded(text: object) -> str:
@@ -110,6 +113,11 @@ def is_ascii(texts: pl.Series) -> bool:
 def each_folded(texts: pl.Series) -> pl.Series:
     texts = texts if is_ascii(texts) else texts.str.normalize("NFKC")
     return texts.str.to_lowercase().str.replace_all(r"\s+", " ").str.strip_chars()
+
+
+def plain(labels: pl.Series) -> pl.Series:
+    """Without case or spaces, and with a whole number written in one way. 1.1 and 1.10 may be different names."""
+    return each_folded(labels).str.replace_all(" ", "").str.replace(r"^(-?)\+?0*(\d+)(\.0+|,0{1,2})?$", "${1}${2}")
 
 
 def distinct(texts: pl.Series) -> tuple[pl.Series, Integers]:

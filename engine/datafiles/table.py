@@ -127,7 +127,7 @@ class Table:
 
     def numbers_and_words(self, name: str, keeping: Collection[str] = ()) -> tuple[Floats, Words]:
         """The numbers are NaN in all other cells. The words in `keeping` never stand for a missing value."""
-        stored, text, _ = self.column(name)
+        stored, text, *_ = self.column(name)
         if text is None:
             values, words = np.array(stored), Words(np.empty(0, int), np.empty(0, int), pl.Series(dtype=pl.String))
         else:
@@ -231,7 +231,7 @@ class Table:
     def _numeric_texts(self) -> list[pl.Series]:
         """The cells of the numeric columns that were not stored as numbers."""
         texts = []
-        for stored, text, _ in map(self.column, self.numeric):
+        for stored, text, *_ in map(self.column, self.numeric):
             if text is not None:
                 texts.append(text if stored is None else text.filter(np.isnan(stored)))
         return texts

@@ -8,6 +8,7 @@ from the shares, and h gives η by a censored regression; the two are found in t
 import numpy as np
 
 from rhosim.estimators.covariates.censored import controlled_terms, uncorrelated
+from rhosim.estimators.covariates.linear import is_in_order
 from rhosim.estimators.jit import Floats
 
 _MOST_ROUNDS, _SETTLED = 100, 1e-4
@@ -28,6 +29,8 @@ def residual_bounds(low: Floats, high: Floats, basis: Floats) -> tuple[Floats, F
             return found
         scale, *coefficients = np.add(point.nuisance, point.step)[: terms.nuisance_count // 2]
         shifts = coefficients @ terms.design
+        if is_in_order(shifts, *ends):
+            return found
         before, means = means, np.clip(shifts - shifts.mean(), -_FARTHEST, _FARTHEST)
         if abs(means - before).max() < _SETTLED:
             break

@@ -12,7 +12,7 @@ from rhosim.estimators.correlation import jackknife_factor
 from rhosim.estimators.covariates import censored
 from rhosim.estimators.covariates.censored import ControlledTerms
 from rhosim.estimators.covariates.gaps import partial_correlation
-from rhosim.estimators.covariates.linear import basis_of, residuals
+from rhosim.estimators.covariates.linear import basis_of, is_in_order, residuals
 from rhosim.estimators.covariates.scale import residual_bounds
 from rhosim.estimators.jit import Floats
 from rhosim.estimators.numerics.profile import Point
@@ -23,7 +23,9 @@ from rhosim.experiments.methods.pairs import floats
 from rhosim.experiments.registry import REGISTRY
 
 _LOST_ROWS = 3.0  # in the small-sample factor, and one more for each covariate
+_ROWS_FOR_TAILS = 30  # so many complete rows may speak for the tails of all
 _ON_A_LINE = 1 - 1e-9
+_UNKNOWN = Estimate(math.nan, status=str(STATUSES[NOT_IDENTIFIED]))
 
 
 @REGISTRY.reduction("x_residual", "y_residual", "control_count")
@@ -45,7 +47,7 @@ def partial_pearson(
     """The partial correlation of the complete rows, with Fisher's interval."""
     spare = len(x_residual) - control_count - _LOST_ROWS
     if spare < 0:
-        return Estimate(math.nan, status=str(STATUSES[NOT_IDENTIFIED]))
+        return _UNKNOWN
     r = _pearson(x_residual, y_residual)
     if spare == 0 or not abs(r) < 1:
         return Estimate(r)
@@ -68,18 +70,23 @@ def partial_full_information(
         raise ValueError("auxiliary_count is more than there are covariates")
     controls, auxiliaries = np.hsplit(controls, [controls.shape[1] - auxiliary_count])
     lost = _LOST_ROWS + controls.shape[1] + auxiliaries.shape[1]
+    pairs = np.count_nonzero((x_low == x_high) & (y_low == y_high))
+    if pairs < lost:
+        return _UNKNOWN
     x_residual, y_residual, _ = complete_residuals(x_low, x_high, y_low, y_high, controls)
-    if len(x_residual) < lost:
-        return Estimate(math.nan, status=str(STATUSES[NOT_IDENTIFIED]))
-    if abs(complete_r := _pearson(x_residual, y_residual)) == 1:  # the likelihood has no bound there
+    complete = len(x_residual)
+    if complete >= lost and abs(complete_r := _pearson(x_residual, y_residual)) == 1:  # the likelihood has no bound
         return Estimate(complete_r, status=str(STATUSES[BOUNDARY]))
     x, y = np.where(x_low == x_high, x_low, np.nan), np.where(y_low == y_high, y_low, np.nan)
     columns = np.ascontiguousarray(np.vstack((controls.T, x, y, auxiliaries.T)))
     r, se, status = partial_correlation(columns, controls.shape[1])
     if status != OK:
         return Estimate(math.nan, status=str(STATUSES[status]))
-    heavy_tails = jackknife_factor(x_residual, y_residual) * few_rows_factor(len(x_residual), lost - _LOST_ROWS)
-    factor = float(np.fmax(few_rows_factor(len(x_residual), lost), heavy_tails))
+    # A pair that lacks a control is worth part of a row: so many complete ones would give this standard error.
+    rows = int(np.clip(((1 - r * r) / se) ** 2, complete, pairs))
+    trust = np.clip((complete - lost) / np.clip(rows - lost, 1, _ROWS_FOR_TAILS), 0, 1)
+    tails = 1 + trust * (jackknife_factor(x_residual, y_residual) - 1)
+    factor = float(np.fmax(few_rows_factor(rows, lost), tails * few_rows_factor(rows, lost - _LOST_ROWS)))
     return _on_z(r, se, factor, critical_z_of_level, null_value)
 
 
@@ -145,10 +152,12 @@ def partial_latent(
     """`latent` of the residuals, on the scales that make each variable normal given the controls."""
     x, y = (floats(x_low), floats(x_high)), (floats(y_low), floats(y_high))
     if not (varies(*x, *y) and varies(*y, *x)):  # the residuals of a constant do vary
-        return Estimate(math.nan, status=str(STATUSES[NOT_IDENTIFIED]))
+        return _UNKNOWN
     one, other = x_latent_residual, y_latent_residual
     if _is_yes_or_no(one) or _is_yes_or_no(other):  # its regression is fitted together with the correlation
         terms, start = controlled_likelihood(one.low, one.high, other.low, other.high, control_basis)
+        if _is_separated(terms, start):
+            return _UNKNOWN
         return _profiled(terms, start, 1.0, critical_z_of_level, null_value, _LOST_ROWS)
 
     def without_scores() -> tuple[OnNormalScale, OnNormalScale]:
@@ -162,6 +171,12 @@ def _is_yes_or_no(variable: OnNormalScale) -> bool:
     ends = np.append(variable.low, variable.high)
     cuts = ends[np.isfinite(ends)]
     return bool(len(cuts) and np.ptp(cuts) == 0)
+
+
+def _is_separated(terms: ControlledTerms, start: Point) -> bool:
+    """Whether either regression predicts every answer."""
+    regressions, bounds = np.reshape(start.nuisance, (2, -1)), terms.bounds.T.reshape(2, 2, -1)
+    return any(is_in_order(one[1:] @ terms.design, *ends) for one, ends in zip(regressions, bounds, strict=True))
 
 
 def _profiled(

@@ -27,7 +27,9 @@ def findings_image(
     with house_style():
         if forest is not None:
             return image_bytes(_forest(forest, estimates), kind)
-        return image_bytes(_matrix(matrix) if matrix is not None else _intervals(estimates, points, quantity), kind)
+        if matrix is not None:
+            return image_bytes(_matrix(matrix, quantity), kind)
+        return image_bytes(_intervals(estimates, points, quantity), kind)
 
 
 def groups_image(estimates: pl.DataFrame, by: Sequence[str], kind: str, quantity: str) -> bytes:
@@ -115,7 +117,7 @@ def _scatter(axes: Axes, points: pl.DataFrame) -> None:
     axes.set(xlabel=level_of(points.columns[0]), ylabel=level_of(points.columns[1]))
 
 
-def _matrix(matrix: pl.DataFrame) -> Figure:
+def _matrix(matrix: pl.DataFrame, quantity: str) -> Figure:
     names = [level_of(name) for name in matrix.columns[1:]]
     values = matrix[:, 1:].to_numpy()
     side = min(10.0, max(2.5, 0.45 * len(names)))
@@ -135,6 +137,6 @@ def _matrix(matrix: pl.DataFrame) -> Figure:
         "right": 0.9,
         "bottom": 0.3 + 0.07 * max(map(len, names)),
     }
-    figure = canvas.finish("Latent correlations")
+    figure = canvas.finish(f"Latent {quantity.lower()}s")
     figure.colorbar(image, axes.inset_axes((1 + 0.15 / side, 0, 0.14 / side, 1)))
     return figure

@@ -5,6 +5,7 @@ import math
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from scipy import optimize, special, stats
@@ -44,6 +45,49 @@ def test_the_command_matches_lavaan(option, what):
 def test_gaps_in_covariates_match_lavaan(options, lavaan):
     """With missing = "ml" and fixed.x = FALSE."""
     assert numbers(estimate.missing(WITH_GAPS, **options)["ml"])[:2] == pytest.approx(lavaan, abs=1e-5)
+
+
+def test_gaps_scattered_over_many_covariates_cost_little():
+    """17 rows are complete. lavaan, as above, gives .338288 with a standard error of .061980."""
+    row, waves = pl.col("row"), {}
+    for k in range(10):
+        is_known = (row * (k + 2) // 3 + row // (k + 5)) % 4 > 0
+        waves[f"z{k}"] = pl.when(is_known).then((row * (k + 1) ** 1.5).sin() + pl.col("age") / 40)
+    ml = estimate.missing(PEOPLE.with_columns(**waves), control=list(waves))["ml"]
+    assert numbers(ml)[:2] == pytest.approx([0.338288, 0.061980], abs=1e-5)
+    assert 1 < (ml["ci_high"] - ml["ci_low"]) / (2 * 1.96 * 0.061980) < 1.1
+
+
+def test_auxiliaries_that_are_never_seen_together_match_lavaan():
+    """x ~~ y + age + sex; y ~~ age + sex"""
+    is_early = pl.col("row") < 200
+    split = PEOPLE.with_columns(age=pl.when(is_early).then("age"), sex=pl.when(~is_early).then("sex"))
+    ml = estimate.missing(split, auxiliary=["age", "sex"])["ml"]
+    assert numbers(ml)[:2] == pytest.approx([0.465254, 0.053544], abs=1e-5)
+
+
+def test_an_auxiliary_with_a_category_that_always_lacks_y_is_named():
+    sites = WITH_SITES.with_columns(site=pl.when(pl.col("y").is_null()).then("site").otherwise(pl.lit("south")))
+    found = estimate.missing(sites, auxiliary=["age", "site"])
+    assert found["ml"]["estimate"] is None
+    assert found.notes[0].startswith("In the rows that have y, site is constant or lacks a category")
+
+
+def test_too_many_patterns_of_gaps_are_refused():
+    rng = np.random.default_rng(1)
+    x, y, *columns = np.where(rng.random((19, 30_000)) < 0.4, np.nan, rng.normal(size=(19, 30_000)))
+    with pytest.raises(InputError, match="the limit is 20,000"):
+        estimate.missing(x, y, control=columns)
+
+
+def test_answers_that_covariates_predict_leave_nothing_to_correlate():
+    one, other, y = np.random.default_rng(1).normal(size=(3, 1000))
+    for x in (one + other > 0.5, np.digitize(one + other, [-1, 0, 1])):
+        found = estimate.ordinal(x, y > 0, control=[one, other])
+        assert found["latent"]["status"] == "not_identified"
+    for x in (one > 1, np.exp(-other)):
+        with pytest.raises(InputError, match="a covariate gives the order of 'x'"):
+            estimate.ordinal(x, y > 0, control=[one, other])
 
 
 def test_ordinal_matches_lavaan():
@@ -112,6 +156,44 @@ def test_categories_are_dummy_coded(kind):
     assert numbers(kind(PEOPLE, control={"site": [1, 2, 3, 3] * 100}, categorical=["site"])[0]) == expected
 
 
+def test_covariates_may_be_given_in_any_of_pythons_containers():
+    expected = pytest.approx(numbers(estimate.missing(WITH_SITES, control=["age", "site"])[0]))
+    age, site = WITH_SITES["age"], WITH_SITES["site"]
+    codes = site.rank("dense")
+    for control in (
+        WITH_SITES.select("age", "site"),
+        pd.DataFrame({"age": age, "site": pd.Categorical(codes.to_list())}),
+        [age, codes.cast(pl.String).cast(pl.Categorical)],
+        [age.to_numpy(), np.array(site)],
+        pd.Index(["age", "site"]),
+    ):
+        assert numbers(estimate.missing(WITH_SITES.select("x", "y", "age", "site"), control=control)[0]) == expected
+    for name, column in (("age", age), ("site", site)):
+        expected = pytest.approx(numbers(estimate.missing(WITH_SITES, control=name)[0]))
+        for control in (column, column.to_list(), pd.Series(column.to_list())):
+            assert numbers(estimate.missing(PEOPLE["x"], PEOPLE["y"], control=control)[0]) == expected
+
+
+@pytest.mark.parametrize("form", ["{}%", "${}.50", "{} y", "2020-01-{}", "{} Jan 2020", "9:{}"])
+def test_amounts_and_dates_are_categories_only_when_declared(form):
+    control = {"dose": [form.format(amount) for amount in (10, 11, 25, 25)] * 100}
+    with pytest.raises(InputError, match="plain numbers, or say --categorical dose"):
+        estimate.missing(PEOPLE, control=control)
+    expected = pytest.approx(numbers(estimate.missing(WITH_SITES, control="site")[0]))
+    assert numbers(estimate.missing(PEOPLE, control=control, categorical="dose")[0]) == expected
+
+
+@pytest.mark.parametrize("labels", [("18-24", "25-64", "65+"), ("site 1", "site 2", "site 3")])
+def test_ranges_and_numbered_names_are_categories(labels):
+    assert "(3 categories)" in estimate.missing(PEOPLE, control={"group": [*labels, labels[0]] * 100}).read
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_plot_says_that_it_is_of_a_partial_correlation(kind):
+    found = kind(PEOPLE, control="age")
+    assert (found.quantity, list(found.tables)) == ("Partial correlation", [])
+
+
 @pytest.mark.parametrize("kind", KINDS)
 def test_redundant_covariates_change_nothing_and_are_named(kind):
     more = PEOPLE.with_columns(months=12 * pl.col("age"), year=2020)
@@ -136,6 +218,12 @@ def test_a_matrix_and_a_long_file_give_the_same():
     long = PEOPLE.unpivot(["x", "y"], index=["row", "age"])
     reading = {"name": "variable", "value": "value", "id": "row", "control": "age"}
     assert numbers(estimate.censored(long, **reading)[0]) == expected
+    retyped = pl.when(variable="x").then(pl.format("S{}", "row")).otherwise(pl.format("s {}", "row"))
+    assert numbers(estimate.censored(long.with_columns(row=retyped), **reading)[0]) == expected
+    with pytest.raises(InputError, match="if spelling tells samples apart, say --keep 'row=a0'"):
+        estimate.censored(
+            long.with_columns(row=pl.format("{}{}", pl.Series(["A", "a"] * 400), pl.col("row") // 2)), **reading
+        )
     with pytest.raises(InputError, match="one value for each"):
         estimate.censored(long.with_columns(age=pl.int_range(800)), **reading)
 

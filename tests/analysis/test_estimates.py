@@ -26,7 +26,7 @@ def rows(command):
 
 
 @pytest.mark.parametrize("expected", reference("missing_r").rows(named=True), ids=lambda row: row["data"])
-def test_missing_matches_lavaan_through_every_door(rows, expected):
+def test_missing_matches_lavaan_from_files_frames_and_arrays(rows, expected):
     path = data_file(expected["data"])
     found = rows("missing", path, "--x", "x", "--y", "y")
     assert [row["estimator"] for row in found] == ["ml", "anderson", "tempered", "pearson"]
