@@ -1,4 +1,4 @@
-description: How often the first interval of each `rhosim estimate` covers.
+description: How often the first interval of each kind of estimate on your own data covers.
 plugins: [first_rows.py]
 model: any_kind
 seed: 1

@@ -1,4 +1,4 @@
-description: Fritz & MacKinnon's (2007) sample sizes for 80% power to detect mediation, by `rhosim solve`.
+description: Fritz & MacKinnon's (2007) sample sizes for 80% power to detect mediation, found by rhosim solve.
 plugins: [mediation.py]
 model: mediated
 seed: 2007

@@ -79,7 +79,8 @@ def solve(
     between: Annotated[str | None, typer.Option(metavar="LOW,HIGH", help="Where to search.")] = None,
     target: Annotated[str | None, typer.Option(metavar="MEASURE=VALUE", help="As in rejection=0.8.")] = None,
     precision: Annotated[
-        float | None, typer.Option(metavar="SHARE", help="The interval's reach. [default: 0.01]")
+        float | None,
+        typer.Option(metavar="SHARE", help="The margin of error, as a share of the answer. [default: 0.01]"),
     ] = None,
     max: Annotated[
         float | None, typer.Option(metavar="N", help="The most replicates at one value. [default: 2e5]")

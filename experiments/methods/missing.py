@@ -31,7 +31,7 @@ def next_pair_statistics(
 
 @REGISTRY.estimator(form=VECTORISED)
 def pearson_plus_one(pair_r: Floats, pair_sxx: Floats, pair_syy: Floats, next_dx: Floats, next_dy: Floats) -> Floats:
-    """Pearson's r with one more pair: the yardstick for what the extra people are worth."""
+    """Pearson's r with one more pair: a baseline that shows what the extra people are worth."""
     return with_one_more(pair_r, pair_sxx, pair_syy, next_dx, next_dy)
 
 

@@ -18,7 +18,7 @@ from rhosim.experiments.registry import REGISTRY
 
 @dataclass
 class Parameters:
-    """Pairs with the partial correlation rho, given normal covariates that explain a share of each one's variance."""
+    """Pairs that share normal covariates. Only the `partial_` estimators aim at rho, their partial correlation."""
 
     rho: Correlation
     n: Annotated[int, Ge(3), Le(MOST_ROWS)]
