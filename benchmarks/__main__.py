@@ -7,8 +7,8 @@ import sys
 import joblib
 
 SUITES = (
-    "anderson", "censored", "trials", "covariates", "papers", "scale", "plugins", "studies", "estimate", "others",
-    "release",
+    "anderson", "censored", "trials", "covariates", "papers", "scale", "plugins", "studies", "estimate", "options",
+    "others", "release",
 )  # fmt: skip
 
 

@@ -3,8 +3,7 @@
 import numpy as np
 import polars as pl
 
-import rhosim
-from benchmarks.timing import Row, command, cpu_seconds, duration, r_seconds, scratch
+from benchmarks.timing import Row, cpu_seconds, duration, r_seconds, scratch
 from rhosim.analysis.given.variables import as_bounds
 from rhosim.experiments.methods.partial import partial_full_information
 
@@ -45,6 +44,3 @@ def rows():
                 yield Row(work, measured, "100 ×", lavaan / ours >= 100)
             else:
                 yield Row(work, duration(ours))
-        whole = warm_seconds(lambda: rhosim.estimate.missing(x, y, control=covariates))
-        yield Row("`rhosim.estimate.missing`, with its checks and `pearson`", duration(whole))
-        yield Row("the command", duration(command("estimate", "missing", path, "--control", "age,sex").seconds))

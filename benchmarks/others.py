@@ -23,6 +23,9 @@ def designs(file):
                 "group_regression": {"fit": 0.6, "cnr": 0.2, "icc": 0.3, "n_xy": size, "trials": 80},
                 "censored": {"rho": -0.45, "n": size, "left_x": 0.2, "right_y": 0.4},
                 "meta": {"rho": 0.45, "tau": 0.1, "studies": 12, "n": size},
+                "corrected_studies": {"rho": 0.45, "studies": 12, "n": size, "ryy": 0.8, "correlations": 2},
+                "covariates": {"rho": 0.45, "n": size},
+                "contrasts": {"rho": 0.45, "subjects": size, "trials": 12},
                 "trials": {"rho": 0.45, "subjects": size, "trials": 12},
                 "selection": {
                     "rho": 0.45,

@@ -80,7 +80,7 @@ def solve(
     target: Annotated[str | None, typer.Option(metavar="MEASURE=VALUE", help="As in rejection=0.8.")] = None,
     precision: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="The margin of error, as a share of the answer. [default: 0.01]"),
+        typer.Option(metavar="SHARE", help="The relative margin of error. [default: 0.01]"),
     ] = None,
     max: Annotated[
         float | None, typer.Option(metavar="N", help="The most replicates at one value. [default: 2e5]")
