@@ -44,12 +44,22 @@ class PairedMoments(NamedTuple):
 
 @jit
 def _people(person: Integers, measure: Integers, values: Floats, count: int) -> tuple[Floats, Floats, Floats]:
+    """Sums are taken about each cell's first value, which keeps their digits, and leaves a constant no spread."""
     trials, means, squares = np.zeros((count, 2)), np.zeros((count, 2)), np.zeros((count, 2))
+    totals = np.zeros((count, 2))
     for i in range(len(values)):
-        trials[person[i], measure[i]] += 1
-        step = values[i] - means[person[i], measure[i]]
-        means[person[i], measure[i]] += step / trials[person[i], measure[i]]
-        squares[person[i], measure[i]] += step * (values[i] - means[person[i], measure[i]])
+        cell = person[i], measure[i]
+        if trials[cell] == 0:
+            means[cell] = values[i]
+        step = values[i] - means[cell]
+        trials[cell] += 1
+        totals[cell] += step
+        squares[cell] += step * step
+    for i in range(count):
+        for k in range(2):
+            step = totals[i, k] / max(trials[i, k], 1.0)
+            means[i, k] += step
+            squares[i, k] -= step * totals[i, k]
     return trials, means, squares
 
 

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from rhosim.estimators.jit import Floats, jit, jit_inline
+from rhosim.estimators.jit import Floats, jit, jit_inline, jit_sums
 from rhosim.estimators.numerics.likelihoods import register
 from rhosim.estimators.numerics.profile import Point, new_point
 from rhosim.estimators.numerics.symmetric import Pair, Symmetric, plus, sandwich, times, trace
@@ -112,7 +112,7 @@ def _share_sd(gradient: Floats, hessian: Floats) -> None:
     hessian[LOG_SD_2, LOG_SD_2] = -1.0
 
 
-@jit
+@jit_sums
 def log_likelihood(terms: TrialTerms, theta: Floats, gradient: Floats, hessian: Floats) -> float:
     """Up to a constant, and with the priors of all but ρ where there are any. Fills `gradient` and `hessian`."""
     summary = terms.summary
