@@ -11,7 +11,7 @@ NODE, LOG_WEIGHT = 0, 1
 def stretched_rule(count: int, step: float) -> Floats:
     """A trapezoid rule that reaches far, for the logarithm of an SD has a long tail towards 0."""
     even = step * (np.arange(count) - count // 2)
-    return np.array([3 * np.sinh(even / 3), np.log(np.cosh(even / 3))])
+    return np.array([3 * np.sinh(even / 3), np.log(step * np.cosh(even / 3))])
 
 
 def normal_rule(count: int) -> Floats:

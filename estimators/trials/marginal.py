@@ -33,6 +33,7 @@ _S1, _S2, _T1, _T2 = range(4)  # σ1, σ2, τ1 and τ2 in the order in which the
 
 _TAU_RULE = stretched_rule(16, 0.8)
 _FINE_TAU_RULE = stretched_rule(32, 0.5)
+_NARROW_TAU_RULE, _NARROW = normal_rule(4), 0.1  # it serves where the posterior SD of each log τ is below this
 _NO_RULE = normal_rule(1)
 _ROUGH_RULE = normal_rule(3)
 _FAIR_RULE = normal_rule(5)
@@ -165,21 +166,23 @@ def log_marginal(terms: TrialTerms, point: Point, rho: float, rules: SdRules, gr
     shape, log_volume = _shape(hessian)
 
     # The grid of τ, as multiples of its centre, is the same at every σ.
-    count = rules.tau.shape[1]
+    is_narrow = max(shape[_T1, _T1], math.hypot(shape[_T2, _T1], shape[_T2, _T2])) < _NARROW
+    rule = _NARROW_TAU_RULE.copy() if is_narrow else rules.tau
+    count = rule.shape[1]
     multiples = np.empty((2, count * count))
     log_weights = np.empty(count * count)
     along = np.empty(count)
     for k in range(count):
-        along[k] = math.exp(shape[_T2, _T2] * rules.tau[NODE, k])
+        along[k] = math.exp(shape[_T2, _T2] * rule[NODE, k])
     for j in range(count):
-        node = rules.tau[NODE, j]
+        node = rule[NODE, j]
         own = math.exp(shape[_T1, _T1] * node)
         shared = math.exp(shape[_T2, _T1] * node)
         for k in range(count):
             multiples[TAU_1, j * count + k] = own
             multiples[TAU_2, j * count + k] = shared * along[k]
-            log_jacobian = (shape[_T1, _T1] + shape[_T2, _T1]) * node + shape[_T2, _T2] * rules.tau[NODE, k]
-            log_weights[j * count + k] = rules.tau[LOG_WEIGHT, j] + rules.tau[LOG_WEIGHT, k] + log_jacobian
+            log_jacobian = (shape[_T1, _T1] + shape[_T2, _T1]) * node + shape[_T2, _T2] * rule[NODE, k]
+            log_weights[j * count + k] = rule[LOG_WEIGHT, j] + rule[LOG_WEIGHT, k] + log_jacobian
 
     taus = np.empty((2, count * count))
     sums = np.empty((6, count * count))
@@ -210,4 +213,5 @@ def log_marginal(terms: TrialTerms, point: Point, rho: float, rules: SdRules, gr
                     grid[filled, NOISE_1], grid[filled, NOISE_2] = noise
                     grid[filled, WEIGHT] = logs[i]
                     filled += 1
+    grid[filled:, WEIGHT] = -math.inf  # a narrow rule leaves rows over
     return ceiling + math.log(total)

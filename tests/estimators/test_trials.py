@@ -134,8 +134,9 @@ def slow_posterior(data, rhos, taus, sds):
         ({"per_person": 2}, -1, (0, 7), (4, 8.5)),
         ({"subjects": 8, "per_person": 4}, -1, (0, 18), (3, 10)),
         ({"rho": 1, "sd_obs": 0.6}, 0.97, (1, 4), (0.52, 0.68)),
+        ({"subjects": 200}, -1, (0, 3.5), (5.6, 6.4)),
     ],
-    ids=["the post's", "two trials", "eight people", "piled up at 1"],
+    ids=["the post's", "two trials", "eight people", "piled up at 1", "where the narrow rule takes over"],
 )
 def test_the_posterior_matches_an_even_grid(settings, lowest, taus, sds):
     def midpoints(ends, count):
