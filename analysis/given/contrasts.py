@@ -34,8 +34,7 @@ def contrasted(
         is_present = np.bincount(codes, (has_value & (measure == k)).any(axis=1), len(kinds)) > 0
         pair = _pair(contrasts[name], kinds)
         sign = np.zeros(len(kinds), np.int64)
-        for label, value in zip(pair, (1, -1), strict=True):
-            is_it = labelled(kinds, label, pair)
+        for label, is_it, value in zip(pair, labelled(kinds, pair), (1, -1), strict=True):
             if not (is_it & is_present).any():
                 advice = nearest(label, kinds.filter(is_present))
                 if is_it.any():
@@ -57,7 +56,7 @@ def _pair(given: Any, kinds: pl.Series) -> list[str]:
     example = "FIRST,SECOND"
     for place, letter in enumerate(pair[0] if len(pair) == 1 else ""):
         parts = [pair[0][:place].strip(), pair[0][place + 1 :].strip()]
-        if not letter.isalnum() and all(labelled(kinds, part, parts).any() for part in parts):
+        if not letter.isalnum() and all(map(np.any, labelled(kinds, parts))):
             example = ",".join(parts)
     raise InputError(
         f"a contrast is two different conditions with a comma between them, not '{','.join(pair):.80}'; "

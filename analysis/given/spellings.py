@@ -13,11 +13,13 @@ from rhosim.engine.errors import InputError
 from rhosim.estimators.jit import Flags, Integers
 
 
-def labelled(labels: pl.Series, name: str, among: Sequence[str]) -> Flags:
-    """As `called`; and 1, 1.0 and true are the same too, unless that alone tells the wanted names apart."""
-    wanted, found = (plain(texts).replace({"true": "1", "false": "0"}) for texts in (pl.Series([name, *among]), labels))
-    is_it = called(labels, name, among)
-    return is_it if (wanted == wanted[0]).sum() > 2 else is_it | (found == wanted[0]).fill_null(False).to_numpy()
+def labelled(labels: pl.Series, names: Sequence[str]) -> list[Flags]:
+    """For each name, as `called`; and 1, 1.0 and true are the same too, unless that alone tells the names apart."""
+    loose = plain(pl.concat([pl.Series(names), labels])).replace({"true": "1", "false": "0"}).to_numpy()
+    wanted, found = loose[: len(names)], loose[len(names) :]
+    if len(set(wanted)) < len(names):
+        return [called(labels, name, names) for name in names]
+    return [called(labels, name, names) | (found == one) for name, one in zip(names, wanted, strict=True)]
 
 
 def numbered_people(

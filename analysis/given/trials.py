@@ -140,8 +140,8 @@ def _two_measures(table: Table, name: str, chosen: Any, has_value: Flags) -> tup
         listed = f"{len(names):,} ({', '.join(names[:8])}{', ...' * (len(names) > 8)})"
         raise InputError(f"{table.name}: column '{name}' must give two labels, not {listed}; pick two with --measures")
     which = np.full(len(kinds), -1)
-    for place, label in enumerate(names):
-        if not (is_it := labelled(kinds, label, names)).any():
+    for place, (label, is_it) in enumerate(zip(names, labelled(kinds, names), strict=True)):
+        if not is_it.any():
             raise InputError(f"{table.name}: column '{name}' has no '{label}'; {nearest(label, sorted(present))}")
         which[is_it] = place
     others = which[codes] < 0
