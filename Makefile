@@ -35,11 +35,11 @@ bench: $(READY_DEV) ## Time everything beside its peers; ARGS names the suites t
 	$(BIN)/python -m benchmarks $(ARGS)
 
 lock: ## Pin the development set again (needs uv)
-	uv pip compile pyproject.toml --extra dev --universal --python-version 3.11 --no-header --no-annotate \
-		--quiet --output-file requirements.lock
+	uv pip compile pyproject.toml --extra dev --universal --python-version 3.15 --no-header --no-annotate \
+		--upgrade --quiet --output-file requirements.lock
 
 $(BIN)/pip:
-	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "rhosim needs Python 3.11 or newer: make PYTHON=...")'
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 15) and "rhosim needs Python 3.15 or newer: make PYTHON=...")'
 	$(PYTHON) -m venv .venv
 
 $(READY): pyproject.toml requirements.lock | $(BIN)/pip
