@@ -71,14 +71,15 @@ class _DiskCache(NullCache):  # type: ignore[misc]
             context.refresh()
         try:
             stored_signature, compiled = pickle.loads(content)
-        except (ImportError, AttributeError):  # it names a user's class, which this process lacks
+        except ImportError, AttributeError:  # it names a user's class, which this process lacks
             return None
         return compiler.CompileResult._rebuild(context, *compiled) if stored_signature == signature else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.lifted or compiled.library.has_dynamic_globals:  # it holds addresses of this process
             return
-        content = serialize.dumps((signature, compiled._reduce()))
+        # Annotating would read the source file, which may have changed, and which generated code does not have.
+        content = serialize.dumps((signature, compiled._replace(type_annotation=None)._reduce()))
         write_to_cache(self.path(signature, compiled.codegen), hashlib.sha256(content).digest() + content)
 
     def path(self, signature: Any, codegen: Any) -> Path:
