@@ -9,15 +9,13 @@ import operator
 import types
 import typing
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
+lazy import pydantic
 
 from rhosim.engine.files import DataFile, local_copy
-
-if TYPE_CHECKING:
-    import pydantic
 
 LARGEST_WHOLE = 2**53
 
@@ -57,7 +55,12 @@ def _whole(value: object) -> object:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= LARGEST_WHOLE else value
 
 
-def _adapter(annotation: object) -> "pydantic.TypeAdapter[object] | None":
+def is_unevaluated(annotation: object) -> bool:
+    """Whether it is text, or names something that only a type checker can find."""
+    return isinstance(annotation, str) or "ForwardRef(" in repr(annotation)
+
+
+def _adapter(annotation: object) -> pydantic.TypeAdapter[object] | None:
     """None where the annotation says nothing that a YAML value could be held to."""
     try:
         return _cached_adapter(annotation)
@@ -66,10 +69,8 @@ def _adapter(annotation: object) -> "pydantic.TypeAdapter[object] | None":
 
 
 @functools.lru_cache(maxsize=1024)
-def _cached_adapter(annotation: object) -> "pydantic.TypeAdapter[object] | None":
-    import pydantic
-
-    if annotation in (inspect.Parameter.empty, Any) or isinstance(annotation, str):
+def _cached_adapter(annotation: object) -> pydantic.TypeAdapter[object] | None:
+    if annotation in (inspect.Parameter.empty, Any) or is_unevaluated(annotation):
         return None
     try:
         return pydantic.TypeAdapter(_for_pydantic(annotation))
@@ -79,8 +80,6 @@ def _cached_adapter(annotation: object) -> "pydantic.TypeAdapter[object] | None"
 
 def _for_pydantic(annotation: Any) -> Any:
     """The annotation with a way to read each array, and each Enum by its members' names as well as their values."""
-    import pydantic
-
     origin, inner = typing.get_origin(annotation), typing.get_args(annotation)
     if annotation is np.ndarray or annotation is NDArray or origin is np.ndarray or origin is NDArray:
         return Annotated[object, pydantic.PlainValidator(functools.partial(_array, _dtype_of(annotation)))]

@@ -1,5 +1,6 @@
 """What a model and an estimator are: functions joined by the names of their arguments."""
 
+import annotationlib
 import functools
 import inspect
 from collections.abc import Callable, Hashable, Mapping
@@ -24,7 +25,7 @@ SETTINGS = ("level", "null_value")  # keys of the spec that any step may take
 class Call(NamedTuple):
     """A step with all that it needs for some replicates. `constants` are the same in each."""
 
-    step: "Step"
+    step: Step
     replicates: Integers
     columns: Mapping[str, Column]
     constants: Parameters
@@ -148,9 +149,14 @@ def named_arguments(function: StepFunction) -> dict[str, inspect.Parameter]:
     function = inspect.unwrap(function, stop=lambda outer: not _passes_arguments_on(outer))
     try:
         signature = inspect.signature(function, follow_wrapped=False, eval_str=True)
-    except NameError:  # annotations that only a type checker can resolve
-        signature = inspect.signature(function, follow_wrapped=False)
+    except NameError, ImportError:  # annotations that only a type checker can resolve
+        signature = signature_of(function)
     return {name: argument for name, argument in signature.parameters.items() if not _is_variadic(argument)}
+
+
+def signature_of(function: StepFunction) -> inspect.Signature:
+    """An annotation that cannot be evaluated is a ForwardRef."""
+    return inspect.signature(function, follow_wrapped=False, annotation_format=annotationlib.Format.FORWARDREF)
 
 
 def first_line(function: StepFunction) -> str:
@@ -160,7 +166,7 @@ def first_line(function: StepFunction) -> str:
 def _passes_arguments_on(function: StepFunction) -> bool:
     if not inspect.isfunction(function):
         return True
-    return any(map(_is_variadic, inspect.signature(function, follow_wrapped=False).parameters.values()))
+    return any(map(_is_variadic, signature_of(function).parameters.values()))
 
 
 def _is_variadic(argument: inspect.Parameter) -> bool:

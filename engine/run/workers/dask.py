@@ -12,7 +12,7 @@ from distributed import Client, Future, KilledWorker, WorkerPlugin, get_worker, 
 
 from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.run.workers.pools import Pool
-from rhosim.engine.run.workers.shipping import Result, Work, at_site, pack, pickled
+from rhosim.engine.run.workers.shipping import Work, at_site, pack, pickled
 from rhosim.engine.run.workers.supervision import DEATHS, Supervisor, WorkersDied, stall_notice
 from rhosim.engine.spec.study import Study
 from rhosim.engine.steps.watch import Place
@@ -37,7 +37,9 @@ def _fetch(name: str) -> bytes:
     return bytes(get_worker().plugins[name].content)
 
 
-def _supervised(shipment: str, work: Work[Result], request: bytes, time_limit: float | None, deaths: int) -> Result:
+def _supervised[Result](
+    shipment: str, work: Work[Result], request: bytes, time_limit: float | None, deaths: int
+) -> Result:
     def stalled(place: Place, seconds: float) -> None:
         get_worker().log_event(
             shipment, (place.cell, place.step, place.replicates.start, place.replicates.stop, seconds)
@@ -58,9 +60,9 @@ class DaskPool:
     def workers(self) -> int:
         return max(_FEWEST_WORKERS, sum(self._client.nthreads().values()))
 
-    def run(
+    def run[Result](
         self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """Dask blames every task that a lost worker held, so one that it gives up is tried again alone."""
         waiting, suspects = iter(requests), []
         submit = functools.partial(self._submit, work, time_limit, deaths)
@@ -82,7 +84,7 @@ class DaskPool:
                         raise WorkersDied(request) from None
             for suspect in suspects:
                 yield self._alone(submit, suspect, deaths if deaths > 1 else 0)
-        except (CancelledError, OSError):
+        except CancelledError, OSError:
             raise RunError("the connection to the Dask scheduler was lost. Finished parts are kept") from None
 
     def _alone(self, submit: Callable[[object], Future], request: object, most_deaths: int) -> Any:
@@ -96,7 +98,7 @@ class DaskPool:
                 break
         raise WorkersDied(request)
 
-    def _submit(self, work: Work[Result], time_limit: float | None, deaths: int, request: object) -> Future:
+    def _submit[Result](self, work: Work[Result], time_limit: float | None, deaths: int, request: object) -> Future:
         if self._has_users_steps:
             return self._client.submit(
                 _supervised, self._shipment, work, pickled(request), time_limit, deaths, pure=False

@@ -17,7 +17,7 @@ import joblib
 
 from rhosim.engine.errors import InputError
 from rhosim.engine.run.workers.process import spares
-from rhosim.engine.run.workers.shipping import Result, Site, Work, numbered_at_site, pack, pickled
+from rhosim.engine.run.workers.shipping import Site, Work, numbered_at_site, pack, pickled
 from rhosim.engine.run.workers.supervision import DEATHS, Supervisor, WorkersDied, stall_notice
 from rhosim.engine.run.workers.worker_start import start_worker
 from rhosim.engine.spec.study import Study
@@ -32,9 +32,9 @@ class Pool(Protocol):
     @property
     def workers(self) -> int: ...
 
-    def run(
+    def run[Result](
         self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         """The results in any order. It may stop early, leaving requests untaken. Raises WorkersDied after `deaths`."""
 
 
@@ -47,9 +47,9 @@ class ThisProcess:
     def __init__(self, study: Study) -> None:
         self._site = Site(study.bundle, lambda: study.program)
 
-    def run(
+    def run[Result](
         self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         for request in requests:
             yield work(self._site, pickled(request))
 
@@ -63,9 +63,9 @@ class LocalWorkers:
         self.workers = workers
         self._study, self._shipment = study, folder / uuid.uuid4().hex
 
-    def run(
+    def run[Result](
         self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         if not self._shipment.exists():
             self._shipment.write_bytes(pack(self._study))
         under_way: dict[int, object] = {}
@@ -75,14 +75,14 @@ class LocalWorkers:
             for suspect in list(under_way.values()):
                 yield self._alone(work, suspect, deaths - 1)
 
-    def _alone(self, work: Work[Result], request: object, tries: int) -> Result:
+    def _alone[Result](self, work: Work[Result], request: object, tries: int) -> Result:
         for _ in range(tries):
             with contextlib.suppress(BrokenExecutor):
                 (result,) = self._dispatch(work, [request], {})
                 return result
         raise WorkersDied(request)
 
-    def _dispatch(
+    def _dispatch[Result](
         self, work: Work[Result], requests: Iterable[object], under_way: dict[int, object]
     ) -> Iterator[Result]:
         def calls() -> Iterator[object]:
@@ -113,9 +113,9 @@ class SupervisedWorkers:
         self._name, self._shipment = uuid.uuid4().hex, functools.cache(lambda: pack(study))
         self._stalled = lambda place, seconds: say(stall_notice(study.program, study.design.name, place, seconds))
 
-    def run(
+    def run[Result](
         self, work: Work[Result], requests: Iterable[object], deaths: int = DEATHS, time_limit: float | None = None
-    ) -> Generator[Result, None, None]:
+    ) -> Generator[Result]:
         spares.start(self.workers)
         self._shipment()
         supervisor, waiting = Supervisor(self._name, self._shipment, self._stalled), iter(requests)

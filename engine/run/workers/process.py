@@ -109,7 +109,7 @@ class WorkerProcess:
             pickle.dump(order, orders)
             orders.flush()
             return bytes(pickle.load(answers))
-        except (OSError, EOFError, pickle.UnpicklingError):
+        except OSError, EOFError, pickle.UnpicklingError:
             with contextlib.suppress(OSError):
                 orders.close()
             return None

@@ -1,5 +1,6 @@
 """What a worker needs of a study, sent to it once however many tasks it does."""
 
+import annotationlib
 import contextlib
 import functools
 import io
@@ -8,7 +9,6 @@ import sys
 import threading
 import types
 from collections.abc import Callable, Iterator
-from typing import TYPE_CHECKING, TypeVar
 
 import cloudpickle
 from threadpoolctl import ThreadpoolController
@@ -17,14 +17,12 @@ from rhosim.engine.errors import InputError, RunError
 from rhosim.engine.plugins import opened
 from rhosim.engine.plugins.bundle import Bundle
 from rhosim.engine.plugins.loading import load
+from rhosim.engine.steps.arguments import is_unevaluated
 from rhosim.engine.steps.forms.guards import GLOBAL_GENERATORS, sheltered
 from rhosim.engine.steps.program import Program
 from rhosim.engine.versions import code_digest
+lazy from rhosim.engine.spec.study import Study
 
-if TYPE_CHECKING:
-    from rhosim.engine.spec.study import Study
-
-Result = TypeVar("Result")
 _one_task_at_a_time = threading.Lock()  # warnings and the global generators belong to the whole process
 
 
@@ -35,7 +33,18 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for number, generator in enumerate(GLOBAL_GENERATORS):
             if value is generator:
                 return _global_generator, (number,)
+        if isinstance(value, types.LazyImportType):
+            return _same, (value.resolve(),)
+        if isinstance(value, types.FunctionType) and value.__annotate__:  # cloudpickle evaluates all annotations
+            found = annotationlib.get_annotations(value, format=annotationlib.Format.FORWARDREF)
+            if any(map(is_unevaluated, found.values())):
+                written = annotationlib.get_annotations(value, format=annotationlib.Format.STRING)
+                value.__annotations__ = written | {name: one for name, one in found.items() if not is_unevaluated(one)}
         return super().reducer_override(value)
+
+
+def _same(value: object) -> object:
+    return value
 
 
 def _global_generator(number: int) -> object:
@@ -47,7 +56,7 @@ def pickled(value: object) -> bytes:
     return buffer.getvalue()
 
 
-def pack(study: "Study") -> bytes:
+def pack(study: Study) -> bytes:
     """The program is pickled apart, since it can be read only once the plugins are in place."""
     modules = {sys.modules.get(step.function.__module__) for step in study.program.steps if study.is_from_session(step)}
     by_value = [module for module in modules if module and module.__name__ != "__main__"]
@@ -55,7 +64,7 @@ def pack(study: "Study") -> bytes:
         cloudpickle.register_pickle_by_value(module)
     try:
         return pickle.dumps((code_digest(), study.bundle, pickled(study.program)))
-    except (pickle.PicklingError, TypeError) as error:
+    except (pickle.PicklingError, TypeError, ImportError) as error:
         raise InputError(f"your functions use something that cannot be sent to a worker: {error}") from None
     finally:
         for module in by_value:
@@ -72,7 +81,7 @@ class Site:
         self.program = read_program()
 
     @classmethod
-    def unpacked(cls, shipment: bytes) -> "Site":
+    def unpacked(cls, shipment: bytes) -> Site:
         code, bundle, program = pickle.loads(shipment)
         if code != code_digest():
             raise RunError(
@@ -113,11 +122,11 @@ class Site:
         return opened.log.so_far() if self.bundle.sources else opened.nothing_opened()
 
 
-Work = Callable[[Site, bytes], Result]  # the bytes are its pickled request, which may hold a plugin's classes
+type Work[Result] = Callable[[Site, bytes], Result]  # the bytes are a pickled request, which may hold a plugin's class
 _sites: dict[str, Site] = {}
 
 
-def at_site(run: str, fetch: Callable[[], bytes], work: Work[Result], request: bytes) -> Result:
+def at_site[Result](run: str, fetch: Callable[[], bytes], work: Work[Result], request: bytes) -> Result:
     """`fetch` gives the shipment, and is called only for this process's first task of the run."""
     with _one_task_at_a_time:
         if run not in _sites:
@@ -127,7 +136,7 @@ def at_site(run: str, fetch: Callable[[], bytes], work: Work[Result], request: b
     return work(site, request)
 
 
-def numbered_at_site(
+def numbered_at_site[Result](
     number: int, run: str, fetch: Callable[[], bytes], work: Work[Result], request: bytes
 ) -> tuple[int, Result]:
     """For results that come back in any order."""

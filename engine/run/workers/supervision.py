@@ -6,7 +6,7 @@ from typing import Any
 
 from rhosim.engine.run.workers.process import Lost, WorkerProcess, spares, surroundings_of
 from rhosim.engine.run.workers.serving import Order
-from rhosim.engine.run.workers.shipping import Result, Work
+from rhosim.engine.run.workers.shipping import Work
 from rhosim.engine.steps.program import Program
 from rhosim.engine.steps.watch import OVERTIME, Excuse, Place
 
@@ -32,7 +32,9 @@ class Supervisor:
         self._is_stopped = False
         self._patience = SECONDS_TO_A_STALL
 
-    def carry_out(self, work: Work[Result], request: bytes, time_limit: float | None, deaths: int = DEATHS) -> Result:
+    def carry_out[Result](
+        self, work: Work[Result], request: bytes, time_limit: float | None, deaths: int = DEATHS
+    ) -> Result:
         """After a loss it gives the result of that call alone. Raises WorkersDied after `deaths` of unknown cause."""
         alone: Place | None = None
         excuses: list[Excuse] = []
@@ -68,7 +70,7 @@ class Supervisor:
             result = process.carry_out(order, time_limit, self._waiting)
             process.run = self._run
             return result
-        except (KeyboardInterrupt, MemoryError):
+        except KeyboardInterrupt, MemoryError:
             process.end()
             raise
         finally:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import numpy as np
 
 from rhosim.engine.interruptions import pending, stop_if_interrupted
-from rhosim.engine.steps.definitions import Call, Step, StepFunction
+from rhosim.engine.steps.definitions import Call, Step, StepFunction, signature_of
 from rhosim.engine.steps.forms import guards
 from rhosim.engine.steps.forms.gathering import gather_each
 from rhosim.engine.steps.outputs import Estimate, Output, without
@@ -86,7 +86,7 @@ def _values_of(call: Call, name: str, replicates: list[int]) -> Iterable[object]
 def _positional(step: Step) -> StepFunction:
     """The step's function, taking by position even those arguments that it wants by name."""
     names = list(step.arguments)
-    own = inspect.signature(step.function, follow_wrapped=False).parameters.values()
+    own = signature_of(step.function).parameters.values()
     kinds = {argument.kind for argument in (*own, *step.arguments.values())}
     if inspect.Parameter.POSITIONAL_ONLY in kinds:
         return step.function

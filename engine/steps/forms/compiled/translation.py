@@ -6,7 +6,7 @@ import inspect
 import random
 import sys
 from collections.abc import Iterator, Mapping
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, CodeType, FunctionType, LazyImportType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -56,6 +56,8 @@ class Translation:
             cell.cell_contents = self._value(enclosed[name].cell_contents, attributes)
         known = function.__globals__ | {name: cell.cell_contents for name, cell in enclosed.items()}
         for name, attribute in _globals_in(code):
+            if isinstance(known.get(name), LazyImportType):
+                known[name] = known[name].resolve()
             if name in known and name not in namespace:
                 self._facts.append(name)
                 namespace[name] = self._value(known[name], attributes)
