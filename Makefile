@@ -55,5 +55,5 @@ $(READY_DEV): pyproject.toml requirements.lock | $(BIN)/pip
 # mypy and editors cannot follow setuptools' package-dir, so they get links in the installed shape.
 build/typing/rhosim: api
 	@rm -rf $@ && mkdir -p $@
-	@for path in api/*.py api/*.pyi api/py.typed api/cli api/templates analysis configs engine estimators experiments scripts; do \
+	@for path in api/*.py api/py.typed api/cli api/templates analysis configs engine estimators experiments scripts; do \
 		ln -s "../../../$$path" $@/; done

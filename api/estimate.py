@@ -3,24 +3,23 @@
 import os
 from pathlib import Path
 
-from rhosim.analysis.estimates.censored import censored
-from rhosim.analysis.estimates.meta import meta
-from rhosim.analysis.estimates.missing import missing
-from rhosim.analysis.estimates.ordinal import ordinal
-from rhosim.analysis.estimates.trials import trials
-from rhosim.analysis.estimates.validity import validity
 from rhosim.analysis.findings import Findings
 from rhosim.engine.datafiles.format import Format
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import write_for_user
+lazy from rhosim.analysis.estimates.censored import censored
+lazy from rhosim.analysis.estimates.meta import meta
+lazy from rhosim.analysis.estimates.missing import missing
+lazy from rhosim.analysis.estimates.ordinal import ordinal
+lazy from rhosim.analysis.estimates.trials import trials
+lazy from rhosim.analysis.estimates.validity import validity
+lazy from rhosim.scripts.plots.own_data import findings_image, groups_image
 
 __all__ = ["Findings", "Format", "censored", "meta", "missing", "ordinal", "plot", "trials", "validity"]
 
 
 def plot(findings: Findings, path: str | os.PathLike[str]) -> None:
     """Draw the estimates beside the data, as a PNG, PDF or SVG file."""
-    from rhosim.scripts.plots.own_data import findings_image, groups_image  # loads matplotlib
-
     if (kind := Path(path).suffix.lower()[1:]) not in ("png", "pdf", "svg"):
         raise InputError(f"{path}: a plot's name ends in .png, .pdf or .svg")
     if findings.by:

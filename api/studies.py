@@ -24,6 +24,7 @@ from rhosim.progress import progress_display
 from rhosim.scripts.plots.catalogue import check_figures
 from rhosim.scripts.plots.defaults import USUAL_PLOT_COUNT
 from rhosim.scripts.report.painters import Painters
+lazy from rhosim.scripts.report.publish import publish
 
 AnyPath = str | os.PathLike[str]
 AnySpec = AnyPath | Mapping[str, object]
@@ -137,8 +138,6 @@ def replay(source: AnySpec, cell: Mapping[str, object] | str = "", replicate: in
 
 
 def _publish(folder: Folder, painters: Painters) -> None:
-    from rhosim.scripts.report.publish import publish  # loads Jinja
-
     publish(folder, painters)
 
 

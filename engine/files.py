@@ -11,6 +11,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+lazy import filelock
+
 from rhosim.engine.errors import InputError
 
 MOST_DATA_BYTES = 2_000_000_000
@@ -83,11 +85,9 @@ def write_for_user(path: Path, content: bytes) -> None:
 @contextlib.contextmanager
 def locked(folder: Path) -> Iterator[None]:
     """Wait for others who hold the folder. Where a cluster's file system has no locks, a lease stands in."""
-    import filelock
-
     with contextlib.ExitStack() as held:
         try:
             held.enter_context(filelock.FileLock(folder / ".lock", fallback_to_soft=False))
-        except (OSError, NotImplementedError):
+        except OSError, NotImplementedError:
             held.enter_context(filelock.SoftFileLease(folder / ".lease", lease_duration=LEASE_SECONDS))
         yield

@@ -65,7 +65,7 @@ class _Job:
         try:
             with np.errstate(all="ignore"):
                 result = self._timed(kernel, arguments)
-        except (ArithmeticError, ValueError):  # compiled code may go on with infinity or NaN
+        except ArithmeticError, ValueError:  # compiled code may go on with infinity or NaN
             for array, content in before:
                 array[...] = content
             self.compiled.add(kernel)

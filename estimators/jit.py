@@ -2,7 +2,7 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
 import numpy as np
@@ -18,10 +18,9 @@ Floats = NDArray[np.float64]
 Numbers = Floats | float  # one for each replicate, or one for all
 Integers = NDArray[np.int64]
 Flags = NDArray[np.bool_]
-Function = TypeVar("Function", bound=Callable[..., Any])
 
 
-def compile_function(function: Function, **options: Any) -> Function:
+def compile_function[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first call. Division by zero gives NaN or infinity, and other threads may run meanwhile."""
     options = {"error_model": "numpy", "nogil": True, "fastmath": False, **options}
     compiled = numba.njit(**options)(function)
@@ -29,7 +28,7 @@ def compile_function(function: Function, **options: Any) -> Function:
     return cast(Function, compiled)
 
 
-def jit(function: Function, **options: Any) -> Function:
+def jit[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Make a kernel, cached on disk where the user's cache folder can be written."""
     kernel = compile_function(function, **options)
     cache_on_disk(kernel, functools.partial(digest_of, function.__module__, function.__qualname__.partition(".")[0]))
@@ -37,32 +36,32 @@ def jit(function: Function, **options: Any) -> Function:
     return kernel
 
 
-def jit_sums(function: Function) -> Function:
+def jit_sums[Function: Callable[..., Any]](function: Function) -> Function:
     """A kernel whose sums may be reordered, so that they vectorise. NaN and infinity keep their meaning."""
     return jit(function, fastmath={"reassoc", "contract"})
 
 
-def jit_inline(function: Function) -> Function:
+def jit_inline[Function: Callable[..., Any]](function: Function) -> Function:
     """A small helper that is compiled into its callers, so that their loops vectorise."""
     return compile_function(function, forceinline=True)
 
 
-def jit_inline_kernel(function: Function) -> Function:
+def jit_inline_kernel[Function: Callable[..., Any]](function: Function) -> Function:
     """An inline helper that Python calls too. It is cached, or every process would compile it."""
     return jit(function, forceinline=True)
 
 
-def jit_spliced(function: Function) -> Function:
+def jit_spliced[Function: Callable[..., Any]](function: Function) -> Function:
     """A short function that is copied into its callers. Compiled by itself, it would optimise its callees once more."""
     return compile_function(function, inline="always")
 
 
-def jit_in_callers(function: Function) -> Function:
+def jit_in_callers[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that is plain Python where Python calls it, and is compiled where a kernel does."""
     return cast(Function, register_jitable(error_model="numpy")(function))
 
 
-def jit_polynomial(function: Function) -> Function:
+def jit_polynomial[Function: Callable[..., Any]](function: Function) -> Function:
     """An inline helper whose products and sums may fuse."""
     return compile_function(function, forceinline=True, fastmath={"contract"})
 

@@ -12,6 +12,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
+lazy from scipy.optimize import brentq, root
+lazy from scipy.special import ndtr, ndtri
 
 from rhosim.estimators.jit import Floats
 
@@ -55,8 +57,6 @@ def correlated(
 
 def categories(shares: Sequence[float], values: Sequence[float] | None = None) -> Margin:
     """An ordinal margin with these shares, from low to high. Its values are by default 1, 2, 3 and so on."""
-    from scipy.special import ndtri
-
     levels = np.arange(1.0, len(shares) + 1) if values is None else np.asarray(values, dtype=float)
     if len(shares) < 2 or min(shares) <= 0 or abs(sum(shares) - 1) > 1e-6 or len(levels) != len(shares):
         raise ValueError("the shares must be two or more, above 0, and add up to 1; with a value for each")
@@ -67,7 +67,6 @@ def categories(shares: Sequence[float], values: Sequence[float] | None = None) -
 @functools.lru_cache(maxsize=256)
 def shaped(skewness: float, kurtosis: float) -> Margin:
     """A margin with mean 0, SD 1, this skewness and this excess kurtosis, by Fleishman's (1978) cubic."""
-    from scipy.optimize import root
 
     def misfit(coefficients: Floats) -> list[float]:
         b, c, d = coefficients
@@ -85,8 +84,6 @@ def shaped(skewness: float, kurtosis: float) -> Margin:
 
 
 def _as_margin(given: Any) -> Margin:
-    from scipy.special import ndtr, ndtri
-
     if isinstance(given, Margin):
         return given
     if not (hasattr(given, "ppf") or hasattr(given, "icdf")):
@@ -147,8 +144,6 @@ def _staircase(margin: Margin) -> _Staircase:
 
 
 def _shares(cuts: Floats) -> Floats:
-    from scipy.special import ndtr
-
     ends = np.concatenate([[-np.inf], cuts, [np.inf]])
     return np.asarray(np.where(ends[:-1] > 0, -np.diff(ndtr(-ends)), np.diff(ndtr(ends))))
 
@@ -171,8 +166,6 @@ def _pearson(first: _Staircase, second: _Staircase, rho: float) -> float:
 @functools.lru_cache(maxsize=256)
 def _factor(margins: tuple[Margin, ...], correlations: bytes) -> Floats:
     """It turns independent normal scores into the right ones."""
-    from scipy.optimize import brentq
-
     wanted, normal = np.frombuffer(correlations).reshape(len(margins), -1), np.eye(len(margins))
     for i, j in itertools.combinations(range(len(margins)), 2):
         pearson = functools.partial(_pearson, _staircase(margins[i]), _staircase(margins[j]))

@@ -4,6 +4,9 @@ import math
 from collections.abc import Callable
 from statistics import NormalDist
 
+lazy from scipy import special
+lazy from scipy.optimize import brentq
+
 from rhosim.estimators.correlation import critical_z
 
 Power = Callable[[float, int, float], float]
@@ -17,8 +20,6 @@ def expected_t(fit: float, cnr: float, icc: float, n: int, trials: int) -> float
 
 def t_test_power(t: float, n: int, level: float = 0.95) -> float:
     """Of the two-sided one-sample test, from the noncentral t."""
-    from scipy import special
-
     upper, lower = special.nctdtr(n - 1, [-t, t], special.stdtrit(n - 1, (1 - level) / 2))
     # SciPy can give NaN far out, where a tail holds all or nothing.
     if not math.isfinite(upper):
@@ -30,8 +31,6 @@ def t_test_power(t: float, n: int, level: float = 0.95) -> float:
 
 def released_script_power(t: float, n: int, level: float = 0.95) -> float:
     """The authors' script multiplies t by √n once more, and shifts a central t. For comparison only."""
-    from scipy import special
-
     critical = special.stdtrit(n - 1, (1 - level) / 2)
     shift = t * math.sqrt(n)
     return float(special.stdtr(n - 1, critical + shift) + special.stdtr(n - 1, critical - shift))
@@ -41,8 +40,6 @@ def equivalent_gain(
     fit: float, cnr: float, icc: float, n: int, trials: int, level: float = 0.95, power: Power = t_test_power
 ) -> float:
     """δ of Eq. 25: the gain in fit that is worth one more person. NaN where even a perfect fit is not."""
-    from scipy.optimize import brentq
-
     target = power(expected_t(fit, cnr, icc, n + 1, trials), n + 1, level)
 
     def shortfall(gain: float) -> float:

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple, Unpack
 
 import numpy as np
 import polars as pl
+lazy from scipy.special import stdtrit
 
 from rhosim.analysis.findings import Findings, Row, check_level, check_range, row_of, with_wald_test
 from rhosim.analysis.given.groups import Columns, analysed
@@ -168,8 +169,6 @@ class _Scale(NamedTuple):
 
 
 def _rows(data_set: DataSet, level: float) -> list[Row]:
-    from scipy.special import stdtrit
-
     z_scale = _Scale(data_set.quantity("study_z"), data_set.quantity("study_z_variance"), is_z=True)
     r_scale = _Scale(data_set.quantity("study_effect"), data_set.quantity("study_effect_variance"), is_z=False)
     normal, student = critical_z(level), float(stdtrit(len(z_scale.effects) - 1, 0.5 + level / 2))

@@ -77,7 +77,7 @@ def _fit(table: Table, given: Mapping[str, Any], level: float, covariates: Covar
         *(f"{n:,} with only {name}" for n, name in zip(alone, names, strict=True)),
     ]
     read = "; ".join([*facts, f"{np.sum(~seen[0] & ~seen[1]):,} with neither"])
-    tables = {"points": lambda: pl.DataFrame([*map(pl.Series, names, columns)])}
+    tables = {"points": lambda: pl.DataFrame(dict(zip(names, columns, strict=True)))}
     if not both.any():
         estimators = ("ml", "pearson") if covariates.names else ("ml", "anderson", "tempered", "pearson")
         rows = [row_of(name, Estimate()) for name in estimators]

@@ -175,7 +175,7 @@ def _refuse_if_degenerate(table: Table, summary: Floats, given: TrialRows) -> No
 def _scores(
     people: People, trials: Integers, labels: pl.Series, names: Sequence[str], common: bool, prior_sd: float
 ) -> pl.DataFrame:
-    with small_job("trials", trials.sum() <= _FEW_TRIALS):
+    with small_job("trials", int(trials.sum()) <= _FEW_TRIALS):
         found = {
             "bayes": trials_scores.bayes_scores(people, common, prior_sd),
             "reml": trials_scores.reml_scores(people, common),

@@ -74,7 +74,7 @@ def _prior_of(meta: Findings | str | os.PathLike[str]) -> tuple[float, float, fl
         (first,) = (row for row in rows if row.get("estimator") == rows[0].get("estimator"))
         mean, sd, df = float(first["prior_mean"]), float(first["prior_sd"]), float(first.get("prior_df", math.inf))
         corrected_for = set(first.get("corrected_for", ()))
-    except (ValueError, LookupError, TypeError, AttributeError):
+    except ValueError, LookupError, TypeError, AttributeError:
         raise InputError(
             "the prior must be a result of `meta` without groups, or a file written by `rhosim estimate meta --json`"
         ) from None

@@ -1,4 +1,4 @@
-"""The `rhosim` command. Each command imports what it needs, so that `--help` is quick."""
+"""The `rhosim` command. Its modules import lazily, so that `--help` is quick."""
 
 import gc
 import io
@@ -15,6 +15,7 @@ from rhosim.cli.estimate_studies import app as study_estimates
 from rhosim.cli.plan_commands import app as plan_commands
 from rhosim.cli.study_commands import app as study_commands
 from rhosim.engine.errors import InputError, RunError, Terminated
+lazy import rhosim
 
 app = typer.Typer(
     help="Monte Carlo studies of statistical methods, and estimators for distorted correlations.",
@@ -32,8 +33,6 @@ app.add_typer(plan_commands, name="plan")
 
 def _print_version(asked: bool) -> None:
     if asked:
-        import rhosim
-
         print(f"rhosim {rhosim.__version__}")
         raise typer.Exit
 

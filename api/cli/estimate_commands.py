@@ -31,6 +31,7 @@ from rhosim.cli.estimate_options import (
 )
 from rhosim.cli.estimate_output import report
 from rhosim.engine.errors import InputError
+lazy from rhosim import estimate
 
 app = typer.Typer(help="Apply the estimators to your own data.", no_args_is_help=True)
 Many = list[str] | None
@@ -51,9 +52,7 @@ def missing(
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A correlation where some people lack a measure."""
-    from rhosim.analysis.estimates.missing import missing
-
-    findings = missing(
+    findings = estimate.missing(
         files, x=x, y=y, control=all_names(control), auxiliary=all_names(auxiliary),
         categorical=all_names(categorical), log=log, log_columns=names(log_columns), level=level, **reading,
     )  # fmt: skip
@@ -80,10 +79,8 @@ def censored(
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A correlation, or a matrix of them, where values such as <0.5 are only limits."""
-    from rhosim.analysis.estimates.censored import censored
-
     variables = _variables(x, y, columns, matrix)
-    findings = censored(
+    findings = estimate.censored(
         files,
         x=x,
         y=y,
@@ -118,10 +115,8 @@ def ordinal(
     matrix: Matrix = None, level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A polychoric or polyserial correlation, or a matrix of them."""
-    from rhosim.analysis.estimates.ordinal import ordinal
-
     orders = by_column("order", order, _variables(x, y, columns, matrix), names)
-    findings = ordinal(
+    findings = estimate.ordinal(
         files, x=x, y=y, columns=names(columns), order=orders, control=all_names(control),
         categorical=all_names(categorical), level=level, **reading,
     )  # fmt: skip
@@ -147,12 +142,10 @@ def trials(
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """The correlation of two measures, or effects, that are each an average of noisy trials."""
-    from rhosim.analysis.estimates.trials import trials
-
     # Only the file knows the measures. A condition that has = in its name is quoted.
     named = [setting.partition("=")[0] for setting in contrast or [] if not setting.startswith('"')]
     contrasts = by_column("contrast", contrast, named, names)
-    findings = trials(
+    findings = estimate.trials(
         files, subject=subject, measure=measure, value=value, measures=names(measures), x=names(x), y=names(y),
         condition=condition, contrast=contrasts, log=log, log_columns=names(log_columns),
         residuals=residuals, prior_sd=prior_sd, level=level, **reading,

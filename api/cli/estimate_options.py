@@ -11,6 +11,7 @@ from typing import Annotated, Any, Literal
 import typer
 
 from rhosim.engine.errors import InputError
+lazy from rhosim.engine.datafiles.format import Format, split_at_name
 
 _MOST_SKIPPED = 1_000_000
 Command = Callable[..., None]
@@ -56,8 +57,6 @@ def any_file(
     encoding: Annotated[str | None, option("NAME", "The text's encoding, such as cp1250.")] = None,
     decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark, where it is unclear.")] = None,
 ) -> dict[str, Any]:
-    from rhosim.engine.datafiles.format import Format
-
     condition = " and ".join(f"({one})" for one in where) if where and where[1:] else where[0] if where else None
     format = Format(sheet, encoding, decimal, na or (), keep or (), _rows(",".join(skip_rows or [])))
     return {"where": condition, "by": by, "format": format}
@@ -100,8 +99,6 @@ def by_column(
     name: str, settings: Sequence[str] | None, variables: Sequence[str], read: Callable[[str], Any] = str
 ) -> dict[str, Any] | None:
     """From each [COL=]TEXT."""
-    from rhosim.engine.datafiles.format import split_at_name
-
     found: dict[str, Any] = {}
     for setting in settings or []:
         column, text = split_at_name(name, setting, variables)
@@ -120,8 +117,6 @@ def number(text: str) -> float:
 
 def meanings(name: str, settings: Sequence[str] | None, variables: Sequence[str]) -> dict[str, Any] | None:
     """From each [COL:]WORD=MEANING."""
-    from rhosim.engine.datafiles.format import split_at_name
-
     found: dict[str, dict[str, str]] = {}
     for setting in settings or []:
         column, rest = split_at_name(name, setting, variables, ":")

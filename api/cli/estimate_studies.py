@@ -7,6 +7,7 @@ import typer
 
 from rhosim.cli.estimate_options import Files, Json, Level, Plot, all_names, any_file, number, option, with_options_of
 from rhosim.cli.estimate_output import report
+lazy from rhosim import estimate
 
 app = typer.Typer()
 
@@ -24,9 +25,7 @@ def validity(
     level: Level = 0.95, as_json: Json = False, plot: Plot = None,
 ) -> None:  # fmt: skip
     """A local validity, corrected for range restriction and unreliability, and combined with a prior."""
-    from rhosim.analysis.estimates.validity import validity
-
-    findings = validity(r, n, ryy, sd_ratio, prior_mean, prior_sd, rxx=rxx, prior=prior, level=level)
+    findings = estimate.validity(r, n, ryy, sd_ratio, prior_mean, prior_sd, rxx=rxx, prior=prior, level=level)
     report(findings, [prior] if prior else [], as_json, plot)
 
 
@@ -52,8 +51,6 @@ def meta(
     level: Level = 0.95, as_json: Json = False, plot: Plot = None, **reading: Any,
 ) -> None:  # fmt: skip
     """A random-effects meta-analysis of correlations, corrected for unreliability and range restriction if asked."""
-    from rhosim.analysis.estimates.meta import meta
-
     options: dict[str, Any] = reading | {
         "study": all_names(study),
         "blank_names": blank_names,
@@ -61,7 +58,7 @@ def meta(
         "ryy": _column_or_number(ryy),
         "sd_ratio": _column_or_number(sd_ratio),
     }
-    findings = meta(files, r=r, n=n, label=label, within_r=within_r, level=level, **options)
+    findings = estimate.meta(files, r=r, n=n, label=label, within_r=within_r, level=level, **options)
     report(findings, files, as_json, plot, studies=studies)
 
 

@@ -1,14 +1,16 @@
 """`rhosim plan`."""
 
 import json
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
 from rhosim.cli.estimate_options import Json, Level
-
-if TYPE_CHECKING:
-    from rhosim.analysis.plans.checking import Plan
+lazy from rhosim import plan
+lazy from rhosim.analysis.plans.checking import Plan
+lazy from rhosim.analysis.plans.trials import USUAL_COUNTS
+lazy from rhosim.cli.terminal import aligned, say
+lazy from rhosim.scripts.report.tables import as_table
 
 app = typer.Typer(help="Plan a study. Each answer is checked by simulation.", no_args_is_help=True)
 Rho = Annotated[float, typer.Option(help="The true correlation that you expect.")]
@@ -16,14 +18,11 @@ Width = Annotated[float, typer.Option(help="The mean width wanted of the interva
 Share = Annotated[float, typer.Option(help="The share censored there.")]
 
 
-def _report(plan: "Plan", as_json: bool) -> None:
-    from rhosim.cli.terminal import aligned, say
-    from rhosim.scripts.report.tables import as_table
-
+def _report(found: Plan, as_json: bool) -> None:
     say(
-        json.dumps(plan.designs.to_dicts(), indent=1)
+        json.dumps(found.designs.to_dicts(), indent=1)
         if as_json
-        else f"{plan.answer}\n\n{aligned(as_table(plan.designs))}"
+        else f"{found.answer}\n\n{aligned(as_table(found.designs))}"
     )
 
 
@@ -36,8 +35,6 @@ def budget(
     as_json: Json = False,
 ) -> None:
     """Split a budget between people with both measures and people with the cheap one."""
-    from rhosim import plan
-
     _report(plan.budget(budget, rho, paired_cost, extra_cost), as_json)
 
 
@@ -65,9 +62,6 @@ def trials(
     as_json: Json = False,
 ) -> None:
     """Weigh people against trials."""
-    from rhosim import plan
-    from rhosim.analysis.plans.trials import USUAL_COUNTS
-
     found = plan.trials(rho, reliability, at_trials, counts or USUAL_COUNTS, width, power, level, contrast=contrast)
     _report(found, as_json)
 
@@ -78,8 +72,6 @@ def censored(
     width: Width = 0.2, level: Level = 0.95, as_json: Json = False,
 ) -> None:  # fmt: skip
     """Find the number of people needed under censoring."""
-    from rhosim import plan
-
     _report(plan.censored(rho, left_x, right_x, left_y, right_y, width, level), as_json)
 
 
@@ -94,6 +86,4 @@ def fit(
     as_json: Json = False,
 ) -> None:
     """Find the gain in model fit that is worth one more person."""
-    from rhosim import plan
-
     _report(plan.fit(fit, n, trials, cnr, icc, level), as_json)

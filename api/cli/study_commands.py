@@ -3,15 +3,43 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from rhosim.engine.errors import InputError, Terminated
-
-if TYPE_CHECKING:
-    from rhosim.engine.spec.opening import Spec
-    from rhosim.engine.spec.study import Study
+lazy from rhosim import studies
+lazy from rhosim.analysis.given.conditions import Condition
+lazy from rhosim.cli.papers import check_published, reproduce
+lazy from rhosim.cli.slurm import SUFFIX, Submission, submit
+lazy from rhosim.cli.starter import write_starter
+lazy from rhosim.cli.terminal import (
+    aligned,
+    describe_files,
+    describe_forecast,
+    describe_run,
+    describe_solutions,
+    describe_sweep,
+    say,
+    study_size,
+)
+lazy from rhosim.engine.datafiles.writing import csv_of
+lazy from rhosim.engine.files import write_for_user
+lazy from rhosim.engine.measures.asked.definitions import BUILT_IN
+lazy from rhosim.engine.output.cleaning import sweeping
+lazy from rhosim.engine.output.results import Results
+lazy from rhosim.engine.run.forecast import forecast
+lazy from rhosim.engine.run.run import rehearse_here
+lazy from rhosim.engine.run.workers.pools import worker_count
+lazy from rhosim.engine.spec.document import parse
+lazy from rhosim.engine.spec.opening import Spec
+lazy from rhosim.engine.spec.study import Study
+lazy from rhosim.engine.steps.definitions import first_line
+lazy from rhosim.engine.steps.supply import Supply
+lazy from rhosim.experiments.catalogue import full_registry
+lazy from rhosim.scripts.report import arranging, tables
+lazy from rhosim.solving import solved
+lazy from rhosim.studies import bundled_specs, execute, open_spec, resolved
 
 app = typer.Typer()
 SpecName = Annotated[str, typer.Argument(metavar="SPEC", help="A YAML file, or the name of a bundled study.")]
@@ -24,15 +52,11 @@ Changes = Annotated[
 ]
 
 
-def _study(spec: str, changes: list[str] | None, replicates: str | None = None) -> "Study":
-    from rhosim.studies import resolved
-
+def _study(spec: str, changes: list[str] | None, replicates: str | None = None) -> Study:
     return resolved(_opened(spec, changes, replicates))
 
 
-def _opened(spec: str, changes: list[str] | None, replicates: str | None = None) -> "Spec":
-    from rhosim.studies import open_spec
-
+def _opened(spec: str, changes: list[str] | None, replicates: str | None = None) -> Spec:
     opened = open_spec(spec)
     for change in changes or []:
         opened.set_from_text(change, "--set")
@@ -54,17 +78,13 @@ def run(
     fresh: Annotated[bool, typer.Option("--fresh", help="Discard its stored parts, and compute them again.")] = False,
 ) -> None:
     """Run a study, or what is missing of it."""
-    from rhosim.cli.slurm import SUFFIX, Submission
-    from rhosim.cli.terminal import describe_run, say
-    from rhosim.studies import execute
-
     submission = Submission(Path(spec)) if spec.endswith(SUFFIX) else None
     if submission and not shard:
         submission.refuse_unless_mostly_done()
     study = submission.study() if submission else _study(spec, changes, replicates)
     try:
         finished = execute(study, out, jobs=jobs, figures=figures, shard=shard, scheduler=scheduler, fresh=fresh)
-    except (KeyboardInterrupt, Terminated):
+    except KeyboardInterrupt, Terminated:
         say("Stopped. Finished parts are kept: the same command goes on from here.", aside=True)
         raise
     if submission and shard:
@@ -91,10 +111,6 @@ def solve(
     as_json: Annotated[bool, typer.Option("--json", help="Print one JSON list.")] = False,
 ) -> None:
     """Find the n, or other parameter, at which a measure meets its target."""
-    from rhosim.cli.terminal import describe_solutions
-    from rhosim.engine.spec.document import parse
-    from rhosim.solving import solved
-
     measure, _, value = (target or "").partition("=")
     ends = between and [parse(end, "--between").data for end in between.split(",")]
     aim = target and {measure.strip(): parse(value, "--target").data}
@@ -105,13 +121,6 @@ def solve(
 @app.command("list")
 def list_() -> None:
     """List the bundled studies, the models, their estimators, and the measures."""
-    from rhosim.cli.terminal import say
-    from rhosim.engine.measures.asked.definitions import BUILT_IN
-    from rhosim.engine.steps.definitions import first_line
-    from rhosim.engine.steps.supply import Supply
-    from rhosim.experiments.catalogue import full_registry
-    from rhosim.studies import bundled_specs, open_spec
-
     say("Studies (rhosim run NAME)")
     for name, path in bundled_specs().items():
         say(f"  {name:22} {open_spec(path).document.data.get('description', '')}")
@@ -134,11 +143,6 @@ def check(
     spec: SpecName, out: Out = None, jobs: Jobs = None, replicates: Replicates = None, changes: Changes = None
 ) -> None:
     """Check a spec, and say what a run would reuse and compute, without running it."""
-    from rhosim.cli.terminal import describe_forecast, say, study_size
-    from rhosim.engine.run.forecast import forecast
-    from rhosim.engine.run.run import rehearse_here
-    from rhosim.engine.run.workers.pools import worker_count
-
     study = _study(spec, changes, replicates)
     rehearse_here(study)
     count = f"{'at most ' if study.settings.until else ''}{study.settings.replicates:,}"
@@ -155,9 +159,6 @@ def plot(
     jobs: Jobs = None,
 ) -> None:
     """Draw a finished run's figures and report again."""
-    from rhosim import studies
-    from rhosim.cli.terminal import describe_files
-
     describe_files(studies.plot(folder, spec, jobs=jobs))
 
 
@@ -185,12 +186,6 @@ def show(
     replicates: Annotated[bool, typer.Option("--replicates", help="Write the kept replicates as CSV.")] = False,
 ) -> None:
     """Print a finished run's summary."""
-    from rhosim.analysis.given.conditions import Condition
-    from rhosim.cli.terminal import aligned, say
-    from rhosim.engine.datafiles.writing import csv_of
-    from rhosim.engine.output.results import Results
-    from rhosim.scripts.report import arranging, tables
-
     results = Results(folder)
     if [contrasts, failures, times, replicates].count(True) > 1:
         raise InputError("choose one of --contrasts, --failures, --times and --replicates")
@@ -237,12 +232,6 @@ def replay(
     csv: Annotated[Path | None, typer.Option(metavar="FILE", help="Write its data to this file.")] = None,
 ) -> None:
     """Give the data and estimates of one replicate."""
-    from rhosim import studies
-    from rhosim.cli.terminal import aligned, say
-    from rhosim.engine.datafiles.writing import csv_of
-    from rhosim.engine.files import write_for_user
-    from rhosim.scripts.report import tables
-
     found = studies.replay(folder, cell, replicate)
     rows, estimates = found.rows(), found.estimates
     say(aligned(tables.as_table(estimates.select(c for c in estimates if c.is_not_null().any()), digits=12)))
@@ -264,9 +253,6 @@ def clean(
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Only list what would go.")] = False,
 ) -> None:
     """Remove what no spec could use again: damaged files, and parts from a notebook's functions."""
-    from rhosim.cli.terminal import describe_sweep
-    from rhosim.engine.output.cleaning import sweeping
-
     with sweeping(folder, unused, dry_run) as sweep:
         describe_sweep(sweep, dry_run)
 
@@ -274,8 +260,6 @@ def clean(
 @app.command()
 def new(name: Annotated[Path, typer.Argument(metavar="NAME", help="The name of the study.")]) -> None:
     """Write a small working spec and plugin to start from."""
-    from rhosim.cli.starter import write_starter
-
     spec, plugin = write_starter(name)
     print(f"Wrote {spec} and {plugin}. Run them with: rhosim run {shlex.quote(str(spec))}")
 
@@ -290,8 +274,6 @@ def papers(
     published: Annotated[bool, typer.Option("--published", help="Check two published simulations instead.")] = False,
 ) -> None:
     """Reproduce all four papers, and write index.html."""
-    from rhosim.cli.papers import check_published, reproduce
-
     if published:
         check_published(out, jobs)
     else:
@@ -308,9 +290,6 @@ def slurm(
     sbatch: Annotated[str, typer.Option(metavar="OPTIONS", help="For sbatch, as in --sbatch='-c 8 -t 2:00:00'.")] = "",
 ) -> None:
     """Submit a study to Slurm, as an array job and a final merge."""
-    from rhosim.cli.slurm import submit
-    from rhosim.engine.run.run import rehearse_here
-
     study = _study(spec, changes, replicates)
     out = out or Path("results", study.name)
     rehearse_here(study)

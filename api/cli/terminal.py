@@ -3,7 +3,6 @@
 import json
 import re
 import sys
-from typing import TYPE_CHECKING
 
 import polars as pl
 from rich.cells import cell_len
@@ -12,13 +11,11 @@ from rhosim.engine.output.results import Results
 from rhosim.engine.steps.outputs import IN_THE_MODEL, IN_THE_STEP
 from rhosim.scripts.report.arranging import overview
 from rhosim.scripts.report.tables import TextTable, as_table, chosen_columns, duration, failures_with_commands
-
-if TYPE_CHECKING:
-    from rhosim.analysis.findings import Findings
-    from rhosim.engine.output.cleaning import Sweep
-    from rhosim.engine.run.forecast import Forecast
-    from rhosim.engine.run.run import Run
-    from rhosim.engine.run.solving.solve import Solved
+lazy from rhosim.analysis.findings import Findings
+lazy from rhosim.engine.output.cleaning import Sweep
+lazy from rhosim.engine.run.forecast import Forecast
+lazy from rhosim.engine.run.run import Run
+lazy from rhosim.engine.run.solving.solve import Solved
 
 _OF_THE_SPREAD = ("prediction_low", "prediction_high", "tau2", "q", "i2", "prior_mean", "prior_sd", "prior_df")
 _MOST_ROWS_AFTER_A_RUN, _MOST_NAMED, _MOST_STUDIES = 24, 5, 20
@@ -42,7 +39,7 @@ def aligned(table: TextTable) -> str:
     return "\n".join(map(line, [table.header, ["-" * width for width in widths], *table.rows]))
 
 
-def describe_run(run: "Run") -> None:
+def describe_run(run: Run) -> None:
     for path in run.damaged:
         say(f"{path} is damaged, so it was not used; `rhosim clean` removes it", aside=True)
     if (results := run.results) is None:
@@ -62,7 +59,7 @@ def describe_run(run: "Run") -> None:
     describe_files(results)
 
 
-def describe_forecast(forecast: "Forecast", workers: int) -> None:
+def describe_forecast(forecast: Forecast, workers: int) -> None:
     if not any(need.to_compute for need in forecast.needs):
         say("A run would reuse all its replicates, and compute nothing.")
         return
@@ -73,7 +70,7 @@ def describe_forecast(forecast: "Forecast", workers: int) -> None:
     say(f"Computing would take {about} {time} on {workers} worker{'s' * (workers > 1)}.")
 
 
-def describe_solutions(solved: "Solved", as_json: bool) -> None:
+def describe_solutions(solved: Solved, as_json: bool) -> None:
     table = solved.table
     if as_json:
         print(json.dumps(table.to_dicts(), allow_nan=False))
@@ -111,7 +108,7 @@ def describe_files(results: Results) -> None:
         say(f"Report   {results.folder / 'report.html'}")
 
 
-def describe_sweep(sweep: "Sweep", is_dry_run: bool) -> None:
+def describe_sweep(sweep: Sweep, is_dry_run: bool) -> None:
     verb = "Would remove" if is_dry_run else "Removing"
     for path in sweep.rubbish:
         say(f"{verb} {path}, which is damaged or was never finished.")
@@ -122,7 +119,7 @@ def describe_sweep(sweep: "Sweep", is_dry_run: bool) -> None:
     say(f"{sweep.parts['parts'].sum():,} parts go, and {sweep.staying:,} stay.")
 
 
-def describe_findings(findings: "Findings", as_json: bool) -> None:
+def describe_findings(findings: Findings, as_json: bool) -> None:
     """With JSON, the rest goes to standard error."""
     say(findings.read, aside=as_json)
     by, estimates = findings.by, findings.estimates
@@ -147,7 +144,7 @@ def describe_findings(findings: "Findings", as_json: bool) -> None:
         say("\n".join(findings.notes if as_json else ["", *findings.notes]), aside=as_json)
 
 
-def _with_studies(findings: "Findings") -> list[dict[str, object]]:
+def _with_studies(findings: Findings) -> list[dict[str, object]]:
     """A meta-analysis's first row lists them."""
     if "studies" not in findings.tables:
         return findings.rows

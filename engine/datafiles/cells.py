@@ -25,7 +25,7 @@ class TableColumn(NamedTuple):
     order: Sequence[str] = ()
     is_categorical: bool = False  # by its type, even if the categories are numbers
 
-    def take(self, places: Integers) -> "TableColumn":
+    def take(self, places: Integers) -> TableColumn:
         values = None if self.values is None else self.values[places]
         return self._replace(values=values, text=None if self.text is None else self.text.gather(places))
 

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 import polars as pl
+lazy import ftfy
 
 from rhosim.engine.datafiles.cells import TableColumn
 from rhosim.engine.datafiles.format import Format
@@ -28,8 +29,6 @@ class _Layout(NamedTuple):
 
 
 def read_delimited(path: Path, content: bytes, wanted: Sequence[str], format: Format) -> Table:
-    import ftfy
-
     text = content.decode(format.encoding) if format.encoding else ftfy.guess_bytes(content)[0]
     if "\0" in text:
         raise InputError(

@@ -10,6 +10,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+lazy import pyarrow as pa
+lazy import pyarrow.parquet as pq
 
 from rhosim.engine.datafiles.cells import TableColumn, column_of, folded, joined
 from rhosim.engine.datafiles.delimited import read_delimited
@@ -89,7 +91,7 @@ def _read_file(path: Path, wanted: Sequence[str], format: Format) -> Table:
 def _reading(path: Path) -> Iterator[None]:
     try:
         yield
-    except (InputError, MemoryError):
+    except InputError, MemoryError:
         raise
     except (Exception, pl.exceptions.PanicException) as error:  # each library has its own kinds
         cause = str(error).strip().partition("\n")[0][:200]
@@ -98,9 +100,6 @@ def _reading(path: Path) -> Iterator[None]:
 
 
 def _parquet(path: Path, content: bytes) -> Table:
-    import pyarrow as pa
-    import pyarrow.parquet as pq
-
     file = pq.ParquetFile(io.BytesIO(content))
     names = file.schema_arrow.names
 
@@ -123,7 +122,7 @@ def _statistical_package(path: Path, kind: str, encoding: str | None) -> Table:
     options = {"output_format": "dict", "encoding": encoding}
     try:
         columns, about = read(str(path), **options)
-    except (OverflowError, ValueError):  # a date out of range
+    except OverflowError, ValueError:  # a date out of range
         columns, about = read(str(path), disable_datetime_conversion=True, **options)
     types: Mapping[str, str] = about.readstat_variable_types
     names = list(columns)

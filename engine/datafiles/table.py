@@ -33,7 +33,7 @@ class Words(NamedTuple):
     texts: pl.Series
     decimal_mark: str = "."
 
-    def only(self, wanted: Flags) -> "Words":
+    def only(self, wanted: Flags) -> Words:
         """`wanted` is by text."""
         return self._replace(places=self.places[wanted[self.codes]], codes=self.codes[wanted[self.codes]])
 
@@ -57,7 +57,7 @@ class Table:
     declared: Sequence[Declared] = ()
     left_out: Counter[str] = field(default_factory=Counter)  # rows, by the reason
     matches: dict[str, int] = field(default_factory=dict)
-    whole: "Table | None" = None
+    whole: Table | None = None
 
     def __post_init__(self) -> None:
         self.load = functools.cache(self.load)
@@ -65,7 +65,7 @@ class Table:
     def __len__(self) -> int:
         return len(self.rows)
 
-    def take(self, places: Integers) -> "Table":
+    def take(self, places: Integers) -> Table:
         return dataclasses.replace(
             self,
             load=lambda position: self.load(position).take(places),
@@ -74,12 +74,12 @@ class Table:
             whole=self.whole or self,
         )
 
-    def without(self, rows: Flags, reason: str) -> "Table":
+    def without(self, rows: Flags, reason: str) -> Table:
         left_out = self.left_out.copy()
         left_out[reason] += int(rows.sum())
         return dataclasses.replace(self.take(np.flatnonzero(~rows)) if rows.any() else self, left_out=left_out)
 
-    def with_column(self, name: str, column: TableColumn) -> "Table":
+    def with_column(self, name: str, column: TableColumn) -> Table:
         """It takes the place of any that has the name."""
         names = [*("" if folded(known) == folded(name) else known for known in self.names), name]
         load = lambda position: column if position == len(self.names) else self.load(position)  # noqa: E731

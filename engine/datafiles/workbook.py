@@ -11,6 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import polars as pl
+lazy import fastexcel
+lazy import openpyxl
 
 from rhosim.engine.datafiles.cells import TableColumn
 from rhosim.engine.datafiles.format import Format
@@ -30,8 +32,6 @@ class _Sheet(NamedTuple):
 
 
 def read_workbook(path: Path, content: bytes, wanted: Sequence[str], format: Format) -> Table:
-    import fastexcel
-
     book = fastexcel.read_excel(content)
     if format.sheet is not None and format.sheet not in book.sheet_names:
         raise InputError(f"{path}: there is no sheet '{format.sheet}'; {nearest(format.sheet, book.sheet_names)}")
@@ -88,8 +88,6 @@ def _has_formats_with_signs(content: bytes) -> bool:
 
 
 def _cell_by_cell(content: bytes, name: str) -> _Sheet:
-    import openpyxl
-
     with warnings.catch_warnings(action="ignore"):
         sheet = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True)[name]
         sheet.reset_dimensions()

@@ -24,7 +24,7 @@ class Fits(NamedTuple):
     truths: Truths
     time_limit: float = 0.0
 
-    def cut_to(self, start: int, stop: int) -> "Fits":
+    def cut_to(self, start: int, stop: int) -> Fits:
         own = self.replicates
         if start <= own.start and own.stop <= stop:
             return self

@@ -33,12 +33,12 @@ class Parts:
     def __len__(self) -> int:
         return len(self.series)
 
-    def take(self, rows: Flags | Integers) -> "Parts":
+    def take(self, rows: Flags | Integers) -> Parts:
         return Parts(
             self.series[rows], self.track[rows], self.start[rows], self.stop[rows], self.states[rows], self.tracks
         )
 
-    def merged(self, rows: Integers, start: Integers, stop: Integers, block_size: int) -> "Parts":
+    def merged(self, rows: Integers, start: Integers, stop: Integers, block_size: int) -> Parts:
         """Merge those of `rows`, which are sorted by track and start, that are given the same new range."""
         series, track = self.series[rows], self.track[rows]
         firsts = np.flatnonzero(changes(series, track, start))

@@ -18,7 +18,7 @@ class Stretches:
     stop: Integers
 
     @classmethod
-    def of(cls, rows: Iterable[tuple[int, range]]) -> "Stretches":
+    def of(cls, rows: Iterable[tuple[int, range]]) -> Stretches:
         return cls(*np.array([(series, one.start, one.stop) for series, one in rows], np.int64).reshape(-1, 3).T)
 
     def __len__(self) -> int:
@@ -29,31 +29,31 @@ class Stretches:
         return int((self.stop - self.start).sum(dtype=object))
 
     def each(self) -> Iterable[tuple[int, range]]:
-        return zip(self.series.tolist(), map(range, self.start.tolist(), self.stop.tolist()), strict=True)
+        return zip(self.series.tolist(), map(range, self.start.tolist(), self.stop.tolist(), strict=True), strict=True)
 
-    def where(self, keep: Flags | Integers) -> "Stretches":
+    def where(self, keep: Flags | Integers) -> Stretches:
         return Stretches(self.series[keep], self.start[keep], self.stop[keep])
 
-    def within(self, first: Integers | int, end: Integers | int) -> "Stretches":
+    def within(self, first: Integers | int, end: Integers | int) -> Stretches:
         clipped = Stretches(self.series, np.maximum(self.start, first), np.minimum(self.stop, end))
         return clipped.where(clipped.start < clipped.stop)
 
-    def of_series(self, series: Integers) -> "Stretches":
+    def of_series(self, series: Integers) -> Stretches:
         return Stretches(series, self.start, self.stop)
 
-    def in_whole_blocks(self, size: int) -> "Stretches":
+    def in_whole_blocks(self, size: int) -> Stretches:
         return Stretches(self.series, self.start // size * size, -(-self.stop // size) * size)
 
-    def __or__(self, other: "Stretches") -> "Stretches":
+    def __or__(self, other: Stretches) -> Stretches:
         return self._swept(other, np.logical_or)
 
-    def __and__(self, other: "Stretches") -> "Stretches":
+    def __and__(self, other: Stretches) -> Stretches:
         return self._swept(other, np.logical_and)
 
-    def __sub__(self, other: "Stretches") -> "Stretches":
+    def __sub__(self, other: Stretches) -> Stretches:
         return self._swept(other, np.greater)
 
-    def _swept(self, other: "Stretches", wanted: Callable[[Flags, Flags], Flags]) -> "Stretches":
+    def _swept(self, other: Stretches, wanted: Callable[[Flags, Flags], Flags]) -> Stretches:
         series = np.concatenate([self.series, self.series, other.series, other.series])
         places = np.concatenate([self.start, self.stop, other.start, other.stop])
         order = np.lexsort((places, series))

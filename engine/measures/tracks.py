@@ -2,12 +2,11 @@
 
 import enum
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from rhosim.estimators.jit import Integers
 
 ANY_ESTIMAND = ""
-Index = TypeVar("Index", int, Integers)
 
 
 class Kind(enum.StrEnum):
@@ -55,11 +54,11 @@ class SeriesIndex:
     def __len__(self) -> int:
         return self.cells * self.estimators
 
-    def of(self, cell: Index, estimator: Index) -> Index:
+    def of[Index: (int, Integers)](self, cell: Index, estimator: Index) -> Index:
         return cell * self.estimators + estimator
 
-    def cell(self, series: Index) -> Index:
+    def cell[Index: (int, Integers)](self, series: Index) -> Index:
         return series // self.estimators
 
-    def estimator(self, series: Index) -> Index:
+    def estimator[Index: (int, Integers)](self, series: Index) -> Index:
         return series % self.estimators

@@ -152,5 +152,5 @@ def _is_damaged(path: Path) -> bool:
 def _latest_runs(folder: Folder) -> _LatestRuns:
     try:
         return _LatestRuns.model_validate_json((folder.path / KEYS).read_bytes())
-    except (FileNotFoundError, NotADirectoryError, ValueError):
+    except FileNotFoundError, NotADirectoryError, ValueError:
         return _LatestRuns()

@@ -71,10 +71,10 @@ def read_manifest(path: Path) -> Manifest | None:
             raise ValueError
         if (version := int(content.get("format", FORMAT))) <= FORMAT:
             return Manifest.model_validate(content)
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         return None
     except OSError as error:
         raise InputError(f"{path}: cannot be read: {error.strerror}") from None
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise InputError(f"{path} is damaged or is not rhosim's; move it away or choose another folder") from None
     raise InputError(f"{path.parent} was written by a newer rhosim (format {version}); upgrade to open it")

@@ -95,7 +95,7 @@ class Results:
     def _table(self, name: str) -> pl.DataFrame:
         try:
             table = pl.read_parquet(self._stored[name])
-        except (OSError, pl.exceptions.PolarsError):
+        except OSError, pl.exceptions.PolarsError:
             raise self._damaged(name) from None
         del self._stored[name]
         return table

@@ -13,6 +13,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from types import ModuleType
 
+lazy import ftfy
+
 from rhosim.engine.errors import InputError
 from rhosim.engine.files import read_bytes
 from rhosim.estimators.scanning.imports import imported_names
@@ -83,8 +85,6 @@ def read_bundle(plugins: Sequence[Path]) -> Bundle:
 
 
 def _text_of(path: Path) -> str:
-    import ftfy
-
     return (
         str(ftfy.guess_bytes(read_bytes(path, MOST_SOURCE_BYTES))[0])
         .removeprefix("\ufeff")

@@ -5,7 +5,7 @@ import inspect
 import sys
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Literal, TypeVar, cast, overload
+from typing import Any, Literal, cast, overload
 
 from rhosim.engine.plugins.returned_names import returned_names
 from rhosim.engine.steps.definitions import (
@@ -22,12 +22,10 @@ from rhosim.engine.steps.forms.compiled.form import Compiled, CompiledVectorised
 from rhosim.engine.steps.forms.per_cell import PerCell
 from rhosim.engine.steps.forms.per_replicate import PER_REPLICATE
 from rhosim.engine.steps.forms.vectorised import VECTORISED
-from rhosim.estimators.jit import Function
 
 LARGEST_BLOCK = 1_000_000
 VECTORISED_BLOCK = 1000
 Truth = str | float | Mapping[str, str | float] | None
-Definition = TypeVar("Definition", Model, Step)
 MEASURE_MARK = "_rhosim_measure"
 _MARK = "_rhosim_definition"
 
@@ -42,7 +40,7 @@ class Definitions:
     measures: dict[str, StepFunction] = field(default_factory=dict)
     plugin: str = ""
 
-    def __or__(self, other: "Definitions") -> "Definitions":
+    def __or__(self, other: Definitions) -> Definitions:
         return Definitions(
             self.models | other.models,
             self.estimators | other.estimators,
@@ -50,7 +48,7 @@ class Definitions:
             self.measures | other.measures,
         )
 
-    def as_their_modules_have_them(self) -> "Definitions":
+    def as_their_modules_have_them(self) -> Definitions:
         """With the wrappers that further decorators have put around them."""
         models = {name: _as_its_module_has_it(model) for name, model in self.models.items()}
         estimators, steps = (
@@ -64,12 +62,12 @@ collecting = [Definitions()]
 
 
 @overload
-def model(function: Function, /) -> Function: ...
+def model[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def model(
+def model[Function: Callable[..., Any]](
     *, truth: Truth = None, jit: bool = False, block: bool | int = False, repeatable: bool = True
 ) -> Callable[[Function], Function]: ...
-def model(
+def model[Function: Callable[..., Any]](
     function: Function | None = None,
     /,
     *,
@@ -104,10 +102,12 @@ def model(
 
 
 @overload
-def estimator(function: Function, /) -> Function: ...
+def estimator[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def estimator(*, jit: bool = False, block: bool = False, repeatable: bool = True) -> Callable[[Function], Function]: ...
-def estimator(
+def estimator[Function: Callable[..., Any]](
+    *, jit: bool = False, block: bool = False, repeatable: bool = True
+) -> Callable[[Function], Function]: ...
+def estimator[Function: Callable[..., Any]](
     function: Function | None = None, /, *, jit: bool = False, block: bool = False, repeatable: bool = True
 ) -> Function | Callable[[Function], Function]:
     """Mark a function that returns a number, an `Estimate`, or a mapping of them by estimand.
@@ -128,12 +128,12 @@ def estimator(
 
 
 @overload
-def step(function: Function, /) -> Function: ...
+def step[Function: Callable[..., Any]](function: Function, /) -> Function: ...
 @overload
-def step(
+def step[Function: Callable[..., Any]](
     *, per: Literal["replicate", "cell"] = "replicate", gives: Sequence[str] = (), repeatable: bool = True
 ) -> Callable[[Function], Function]: ...
-def step(
+def step[Function: Callable[..., Any]](
     function: Function | None = None,
     /,
     *,
@@ -167,7 +167,7 @@ def step(
     return mark if function is None else mark(function)
 
 
-def measure(function: Function, /) -> Function:
+def measure[Function: Callable[..., Any]](function: Function, /) -> Function:
     """Mark a function that returns one number from an estimator's successful replicates in a cell.
 
     Its arguments are matched by name: arrays of `estimate`, `truth`, `se`, `ci_low`, `ci_high` and `p_value`, the
@@ -197,7 +197,7 @@ def step_of(definition: Model | Step) -> Step:
     return definition.steps[0] if isinstance(definition, Model) else definition
 
 
-def _as_its_module_has_it(definition: Definition) -> Definition:
+def _as_its_module_has_it[Definition: (Model, Step)](definition: Definition) -> Definition:
     step = step_of(definition)
     for module in (step.defined_in, step.function.__module__):
         named = getattr(sys.modules.get(module), step.name, None)

@@ -116,7 +116,7 @@ class _Search:
         """Returns whether it has found any file."""
         try:
             entries = [entry for entry in os.scandir(folder) if not is_installed(entry.path + os.sep)]
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return False
         has_deeper = False
         for entry in entries:

@@ -39,7 +39,7 @@ def file_digest(path: str) -> str:
         status = Path(path).stat()
         if stat.S_ISREG(status.st_mode):
             return _digest_of(path, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
-    except (OSError, ValueError):
+    except OSError, ValueError:
         pass
     return ABSENT
 

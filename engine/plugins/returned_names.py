@@ -12,7 +12,7 @@ def returned_names(function: StepFunction) -> tuple[str, ...]:
     """Empty unless each `return` gives a mapping whose keys are written there, or where it is filled."""
     try:
         (definition,) = ast.parse(textwrap.dedent(inspect.getsource(function))).body
-    except (OSError, SyntaxError, TypeError, ValueError):
+    except OSError, SyntaxError, TypeError, ValueError:
         return ()
     nodes = list(_own_nodes(definition))
     names = [name for node in nodes if isinstance(node, ast.Return) for name in _keys(node.value, nodes)]

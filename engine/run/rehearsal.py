@@ -3,7 +3,7 @@
 import math
 import pickle
 from collections.abc import Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,9 +20,7 @@ from rhosim.engine.steps.graph import stream_of
 from rhosim.engine.steps.outcomes import Outcome
 from rhosim.engine.steps.watch import CELL, NEVER, Excuse, Place, number_of, watch
 from rhosim.estimators.notice import speaking_for_the_run
-
-if TYPE_CHECKING:
-    from rhosim.engine.spec.study import Study
+lazy from rhosim.engine.spec.study import Study
 
 _ROUNDING = 1e-9
 _COMPANY = 4
@@ -49,7 +47,7 @@ class Rehearsal(NamedTuple):
     pace: float = math.inf
 
 
-def rehearsed(study: "Study", pool: Pool) -> Rehearsal:
+def rehearsed(study: Study, pool: Pool) -> Rehearsal:
     """Raises InputError with its problems, or WorkersDied."""
     cells = dict.fromkeys([*study.design.covering_cells(MOST_TRIES - 1), len(study.design) - 1])
     request = Request(

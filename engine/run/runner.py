@@ -125,7 +125,7 @@ class Runner:
             everyone = range(len(self.study.labels))
             self._first_replicate(self._opening, int(self.study.series.cell(gaps.series[0])), everyone)
 
-    def _results(self, pool: Pool, tasks: Iterable[list[Piece]]) -> Generator[TaskResult, None, None]:
+    def _results(self, pool: Pool, tasks: Iterable[list[Piece]]) -> Generator[TaskResult]:
         try:
             yield from pool.run(
                 run_task,

@@ -11,7 +11,7 @@ from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.measures.table import CONTRAST_MEASURES
 from rhosim.engine.plugins import opened
 from rhosim.engine.plugins.bundle import Bundle, read_bundle
-from rhosim.engine.plugins.decorators import Definition, Definitions, collecting, step_of
+from rhosim.engine.plugins.decorators import Definitions, collecting, step_of
 from rhosim.engine.plugins.dependencies import Dependencies
 from rhosim.engine.plugins.inputs import InputFiles
 from rhosim.engine.plugins.loading import load, with_r_functions
@@ -101,7 +101,9 @@ def _session_definitions(spec: Spec, registry: Registry) -> Definitions:
     if spec.folder == PACKAGE_ROOT / "configs":
         return Definitions()
 
-    def visible(definitions: dict[str, Definition], is_built_in: Callable[[str], object]) -> dict[str, Definition]:
+    def visible[Definition: (Model, Step)](
+        definitions: dict[str, Definition], is_built_in: Callable[[str], object]
+    ) -> dict[str, Definition]:
         top_level = vars(sys.modules["__main__"])
         return {
             name: definition
@@ -220,7 +222,7 @@ def _check_against_the_model(checker: Checker, program: Program, design: Design,
     try:
         for cell in design.covering_cells(len(design)):
             program.constant_truths(design.parameters(cell))
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         checker.refuse(("model",), BAD_TRUTH)
         return
     if checker.document.problems:  # so that all mistakes are given at once; otherwise this waits for the rehearsal

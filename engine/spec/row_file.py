@@ -56,7 +56,7 @@ def _values(table: Table, name: str, factor: str) -> list[object]:
         return texts
     if name not in table.numeric:
         return [None if text in (None, "NA") else parse(text, table.place(i)).data for i, text in enumerate(texts)]
-    return list(map(_value, table.numbers_and_words(name)[0].tolist(), texts))
+    return list(map(_value, table.numbers_and_words(name)[0].tolist(), texts, strict=True))
 
 
 def _value(number: float, text: str | None) -> object:

@@ -6,6 +6,7 @@ from rhosim.engine.errors import InputError
 from rhosim.engine.hashing import canonical
 from rhosim.engine.spec.values import Checker
 from rhosim.engine.steps.definitions import Parameters
+lazy from rhosim.engine.spec.row_file import rows_in
 
 WHOLE_DESIGN = "scenario"  # the name of the factor, where the design is nothing but rows
 _FILES = (".csv", ".tsv", ".txt", ".xlsx", ".ods", ".parquet")
@@ -25,8 +26,6 @@ def with_rows_labelled(checker: Checker, design: Parameters, parameters: Collect
 
 
 def _from_file(checker: Checker, name: str, file: str, parameters: Collection[str]) -> dict[str, Parameters]:
-    from rhosim.engine.spec.row_file import rows_in  # loads the readers of tables
-
     document, place = checker.document, ("design", name)
     try:
         rows = rows_in(checker.locate(file, place), name, parameters)

@@ -54,7 +54,7 @@ class Checker:
             return self.refuse(place, _complaint(value, error))
         return converted if _is_plain(converted) else value
 
-    def scratch(self) -> "Checker":
+    def scratch(self) -> Checker:
         """One whose complaints go nowhere."""
         return Checker(Document(""), self.locate)
 

@@ -21,7 +21,7 @@ class Column(Protocol):
     def stacked(self) -> Any:
         """As a vectorised step takes it: with the replicates along the first axis of each array."""
 
-    def take(self, positions: Positions) -> "Column": ...
+    def take(self, positions: Positions) -> Column: ...
 
     def bytes_each(self) -> int:
         """Roughly what one replicate takes."""
@@ -100,12 +100,12 @@ class Packed:
     shapes: Integers
 
     @classmethod
-    def of_stacked(cls, array: np.ndarray) -> "Packed":
+    def of_stacked(cls, array: np.ndarray) -> Packed:
         starts = np.arange(len(array) + 1) * array[0].size
         return cls(array.reshape(-1), starts, np.tile(array.shape[1:], (len(array), 1)))
 
     @classmethod
-    def of_arrays(cls, arrays: Sequence[np.ndarray]) -> "Packed":
+    def of_arrays(cls, arrays: Sequence[np.ndarray]) -> Packed:
         starts = np.cumsum([0, *(array.size for array in arrays)])
         return cls(np.concatenate(arrays, axis=None), starts, np.array([array.shape for array in arrays]))
 

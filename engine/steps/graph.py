@@ -15,11 +15,11 @@ class Node:
 
     step: Step
     constants: Parameters
-    inputs: dict[str, "Node"]
+    inputs: dict[str, Node]
     stream: ReplicateStream
     settled_by: Hashable = None
-    choices: tuple["Node", "Node", str] | None = None  # an estimator, its fallback, and that one's label
-    parents: list["Node"] = field(init=False)
+    choices: tuple[Node, Node, str] | None = None  # an estimator, its fallback, and that one's label
+    parents: list[Node] = field(init=False)
     needs_rows: bool = field(init=False)  # some step that it waits for works on one replicate at a time
 
     def __post_init__(self) -> None:
@@ -28,7 +28,7 @@ class Node:
         for parent in self.parents:
             self.needs_rows |= parent.needs_rows and (bool(self.choices) or not self.step.draws_whole_blocks)
 
-    def lineage(self) -> list["Node"]:
+    def lineage(self) -> list[Node]:
         return [*(node for parent in self.parents for node in parent.lineage()), self]
 
 

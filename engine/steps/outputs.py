@@ -38,7 +38,7 @@ class Data(NamedTuple):
     replicates: Integers
     columns: Mapping[str, Column]
 
-    def take(self, positions: Positions) -> "Data":
+    def take(self, positions: Positions) -> Data:
         return Data(self.replicates[positions], {name: one.take(positions) for name, one in self.columns.items()})
 
 
@@ -49,7 +49,7 @@ class Estimates(NamedTuple):
     estimand: str
     fields: Estimate
 
-    def take(self, positions: Positions) -> "Estimates":
+    def take(self, positions: Positions) -> Estimates:
         fields = Estimate._make(None if values is None else values[positions] for values in self.fields)
         return Estimates(self.replicates[positions], self.estimand, fields)
 
@@ -65,18 +65,18 @@ class Output:
     first_error: BaseException | None = None
     seconds: float = 0.0  # of its step, and of the reductions behind it
 
-    def inherit_troubles(self, other: "Output") -> None:
+    def inherit_troubles(self, other: Output) -> None:
         self.errors.update(other.errors)
         self.warnings += other.warnings
         self.first_error = self.first_error or other.first_error
 
-    def extend(self, other: "Output") -> None:
+    def extend(self, other: Output) -> None:
         self.data += other.data
         self.estimates += other.estimates
         self.seconds += other.seconds
         self.inherit_troubles(other)
 
-    def between(self, start: int, stop: int) -> "Output":
+    def between(self, start: int, stop: int) -> Output:
         """The output for the replicates from `start` up to `stop`."""
 
         def positions(replicates: Integers) -> slice:

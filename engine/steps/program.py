@@ -21,10 +21,10 @@ class Entry:
     label: str
     candidates: tuple[Step, ...]
     options: Parameters
-    fallback: "Entry | None" = None
+    fallback: Entry | None = None
 
     @property
-    def chain(self) -> list["Entry"]:
+    def chain(self) -> list[Entry]:
         """Itself, and those that it may fall back on."""
         return [self, *(self.fallback.chain if self.fallback else ())]
 

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 from rhosim.engine.steps.apply import DataSet
 from rhosim.engine.steps.definitions import Form, Model, Parameters, Step
 from rhosim.engine.steps.forms.per_replicate import PER_REPLICATE
-from rhosim.estimators.jit import Function
 
 
 @dataclass
@@ -24,7 +24,9 @@ class Registry:
         _add(self.models, model.name, model)
         return model
 
-    def reduction(self, *quantities: str, form: Form = PER_REPLICATE) -> Callable[[Function], Function]:
+    def reduction[Function: Callable[..., Any]](
+        self, *quantities: str, form: Form = PER_REPLICATE
+    ) -> Callable[[Function], Function]:
         """Mark a function that turns rows, from any model, into the statistics that estimators take."""
 
         def mark(function: Function) -> Function:
@@ -35,7 +37,9 @@ class Registry:
 
         return mark
 
-    def estimator(self, short_name: str = "", *, form: Form = PER_REPLICATE) -> Callable[[Function], Function]:
+    def estimator[Function: Callable[..., Any]](
+        self, short_name: str = "", *, form: Form = PER_REPLICATE
+    ) -> Callable[[Function], Function]:
         """Estimators of different data may share a short name, such as `ml`."""
 
         def mark(function: Function) -> Function:
@@ -54,7 +58,7 @@ class Registry:
         return DataSet(data if isinstance(data, list) else [data], level, self.reductions, self.estimators)
 
 
-def gives(
+def gives[Function: Callable[..., Any]](
     model: Model, *quantities: str, form: Form = PER_REPLICATE, check: Callable[[Parameters], None] | None = None
 ) -> Callable[[Function], Function]:
     """Mark a function as the step of one of our models that draws these quantities."""

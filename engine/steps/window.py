@@ -22,18 +22,18 @@ _COUNTING = np.arange(2**16)
 class Window:
     """Runs each node at most once. A narrowed window takes what the wider one has, and what must be drawn whole."""
 
-    def __init__(self, draws: Draws, replicates: Integers, wider: "Window | None" = None) -> None:
+    def __init__(self, draws: Draws, replicates: Integers, wider: Window | None = None) -> None:
         self.draws, self.replicates = draws, replicates
         self.outputs: dict[Node, Output] = {}
         self._wider = wider
         self._cuts: dict[range, Window] = {}
 
-    def narrowed(self, start: int, stop: int) -> "Window":
+    def narrowed(self, start: int, stop: int) -> Window:
         """A window on its replicates from `start` up to `stop`."""
         first, end = self.replicates.searchsorted((start, stop))
         return Window(self.draws, self.replicates[first:end], self)
 
-    def cut_to(self, replicates: range) -> "Window":
+    def cut_to(self, replicates: range) -> Window:
         """As `narrowed`, but the same window each time, so that cells share its outputs."""
         if replicates.start <= self.replicates[0] and self.replicates[-1] < replicates.stop:
             return self

@@ -3,6 +3,9 @@
 import math
 from statistics import NormalDist
 
+lazy from scipy.integrate import quad
+lazy from scipy.optimize import brentq
+
 _NORMAL = NormalDist()
 _FAR = 9.0
 
@@ -11,8 +14,6 @@ def censored_correlation(
     rho: float, left_x: float = 0.0, right_x: float = 0.0, left_y: float = 0.0, right_y: float = 0.0
 ) -> float:
     """The correlation of the recorded values, where these shares are censored on the left and right."""
-    from scipy.integrate import quad
-
     if not -1 <= rho <= 1:
         raise ValueError(f"rho must be from -1 to 1, not {rho}")
     floor_x, ceiling_x = _limits(left_x, right_x)
@@ -39,7 +40,6 @@ def uncensored_correlation(
     r: float, left_x: float = 0.0, right_x: float = 0.0, left_y: float = 0.0, right_y: float = 0.0
 ) -> float:
     """The inverse of `censored_correlation`: the rho that leaves a correlation of r after this censoring."""
-    from scipy.optimize import brentq
 
     def excess(rho: float) -> float:
         return censored_correlation(rho, left_x, right_x, left_y, right_y) - r

@@ -1,6 +1,7 @@
 """One variable's bounds, put on the normal scale by its own distribution."""
 
 import numpy as np
+lazy from scipy.special import ndtri
 
 from rhosim.estimators.censored.data import ROUNDING
 from rhosim.estimators.jit import Floats, Integers
@@ -11,8 +12,6 @@ _MOST_STEPS, _CLOSE_ENOUGH = 2000, 1e-9
 
 def normal_scale(low: Floats, high: Floats, scores: bool = True) -> tuple[Floats, Floats]:
     """A value becomes the interval between the quantiles of its shares, or with `scores` if untied a normal score."""
-    from scipy.special import ndtri
-
     scaled_low, scaled_high = np.full(len(low), -np.inf), np.full(len(low), np.inf)
     known = np.isfinite(low) | np.isfinite(high)
     if not known.any():

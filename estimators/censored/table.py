@@ -4,6 +4,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from rhosim.estimators.censored.data import REPEATS, X_HIGH, X_LOW, Y_HIGH, Y_LOW, CensoredTerms, varies
 from rhosim.estimators.jit import Floats, Integers, jit
@@ -22,8 +23,6 @@ class Levels(NamedTuple):
 
 def levels_of(low: Floats, high: Floats) -> Levels | None:
     """None unless all its values are intervals, of a few kinds."""
-    from scipy.special import ndtr
-
     if (low == high).any() or len(cuts := np.unique(np.concatenate([low, high, [-np.inf, np.inf]]))) > _MOST_LEVELS:
         return None
     ranges = cuts.searchsorted(low) * len(cuts) + cuts.searchsorted(high)

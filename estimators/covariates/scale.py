@@ -6,6 +6,7 @@ from the shares, and h gives η by a censored regression; the two are found in t
 """
 
 import numpy as np
+lazy from scipy.special import ndtr, ndtri
 
 from rhosim.estimators.covariates.censored import controlled_terms, uncorrelated
 from rhosim.estimators.covariates.linear import is_in_order
@@ -41,8 +42,6 @@ def residual_bounds(low: Floats, high: Floats, basis: Floats) -> tuple[Floats, F
 
 def _given_means(scores: Floats, means: Floats) -> Floats:
     """The quantiles of a mixture of unit normals about these means, at the shares of these normal scores."""
-    from scipy.special import ndtr, ndtri
-
     place, part = np.divmod((means - means.min()) / _STEP, 1)  # each mean is shared between two points of a grid
     weights = np.bincount(np.append(place, place + 1).astype(int), np.append(1 - part, part)) / len(means)
     reach = round(_REACH / _STEP)

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+lazy from scipy.special import ndtr
 
 from rhosim.estimators.jit import Floats, Numbers
 
@@ -71,8 +72,6 @@ class Mixture(NamedTuple):
         return mean, variance, fourth / variance**2
 
     def share_below(self, value: Numbers) -> Floats:
-        from scipy.special import ndtr
-
         standard = (np.asarray(value)[..., None] - self.means) / np.sqrt(self.variances)
         return np.asarray((self.weights * ndtr(standard)).sum(axis=-1))
 

@@ -18,7 +18,7 @@ class Reach:
         self._followed: set[tuple[str, str]] = set()
         self._waiting: list[tuple[str, str]] = []
 
-    def add(self, module: str, *names: str) -> "Reach":
+    def add(self, module: str, *names: str) -> Reach:
         """Import a module and use some of its names. With EVERYTHING, it counts whole."""
         self._import(module)
         self._waiting += [(module, name) for name in names if module in self.kept]

@@ -6,7 +6,7 @@ The summary of effects has 8 more columns: the same again, if the two conditions
 """
 
 import math
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,7 +15,6 @@ from rhosim.estimators.jit import Flags, Floats, Integers, jit, jit_in_callers, 
 WITHIN, WITHIN_DF = 0, 2  # in the first row; like those that follow, the second measure's is the next column
 TRIALS, PEOPLE, MEAN, SQUARES, PRODUCTS = 0, 2, 3, 5, 7  # squares and products of people's means, about the group's
 COLUMNS = 8
-_Number = TypeVar("_Number", float, Floats)
 
 
 class People(NamedTuple):
@@ -28,7 +27,7 @@ class People(NamedTuple):
     means: Floats
     within: Floats  # the sum of squares about each person's mean, for each measure
     within_df: Floats
-    pooled: "People | None" = None  # effects again, if the two conditions were equally noisy
+    pooled: People | None = None  # effects again, if the two conditions were equally noisy
 
 
 class PairedMoments(NamedTuple):
@@ -77,9 +76,9 @@ def effects_of(person: Integers, measure: Integers, is_first: Flags, values: Flo
 
 
 @jit_in_callers
-def blended_noise(
-    first: _Number, second: _Number, weight: float, df_first: float, df_second: float
-) -> tuple[_Number, _Number]:
+def blended_noise[Number: (float, Floats)](
+    first: Number, second: Number, weight: float, df_first: float, df_second: float
+) -> tuple[Number, Number]:
     """A mean of two variances, with this weight on the first, and its degrees of freedom (Satterthwaite, 1946)."""
     variance = weight * first + (1 - weight) * second
     share = weight * first / variance

@@ -5,6 +5,7 @@ Data may add `study_rxx`, `study_ryy` and `study_sd_ratio`, with NaN for gaps, t
 """
 
 import numpy as np
+lazy from scipy.special import stdtr, stdtrit
 
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.outputs import Estimate
@@ -93,8 +94,6 @@ def meta_reml(
     gaps_variance: Floats,
 ) -> Estimate:
     """The mean of Fisher's z, with τ² by restricted maximum likelihood, and Knapp & Hartung's (2003) t interval."""
-    from scipy.special import stdtr, stdtrit
-
     df = study_z.shape[-1] - 1
     se_z = np.sqrt(reml_variance * meta.misfit(study_z, study_z_variance + reml_tau2[..., None]) / df + gaps_variance)
     r = np.tanh(reml_mean)

@@ -3,6 +3,7 @@
 import math
 
 import numpy as np
+lazy from scipy import special
 
 from rhosim.engine.steps.forms.vectorised import VECTORISED
 from rhosim.engine.steps.outputs import Estimate
@@ -23,8 +24,6 @@ def _means_and_errors(samples: Floats) -> tuple[Floats, Floats]:
 @REGISTRY.estimator(form=VECTORISED)
 def t_test(slopes: Floats, level: float, null_value: float) -> Estimate:
     """The one-sample t-test of the mean slope."""
-    from scipy import special
-
     (means, se), df = _means_and_errors(np.ascontiguousarray(slopes, dtype=float)), slopes.shape[1] - 1
     margin = special.stdtrit(df, 0.5 + level / 2) * se
     return Estimate(means, se, means - margin, means + margin, 2 * special.stdtr(df, -abs(means - null_value) / se))

@@ -17,6 +17,9 @@ from rhosim.estimators.jit import Floats, Numbers, jit
 from rhosim.estimators.missing import growth_of
 from rhosim.experiments.methods.pairs import PAIR_STATISTICS
 from rhosim.experiments.registry import REGISTRY
+lazy from rhosim.engine.datafiles.format import Format
+lazy from rhosim.engine.datafiles.reading import Wanted, read_table
+lazy from rhosim.engine.datafiles.suspects import refuse_summary_rows
 
 MOST_DRAWN = 50_000
 _WHERE_TO_GET_IT = (
@@ -45,10 +48,6 @@ class Parameters:
 @functools.lru_cache(maxsize=64)
 def population(data: Path, x: str, y: str, complete: bool) -> tuple[Floats, Floats]:
     """The rows with both x and y; with `complete`, those with no gap in any column."""
-    from rhosim.engine.datafiles.format import Format
-    from rhosim.engine.datafiles.reading import Wanted, read_table
-    from rhosim.engine.datafiles.suspects import refuse_summary_rows
-
     table = read_table([data], Wanted([x, y]), Format())
     refuse_summary_rows(table)
     xs, ys = table.numbers(x), table.numbers(y)

@@ -7,6 +7,7 @@ from typing import Annotated
 
 import numpy as np
 from annotated_types import Ge, Gt, Le
+lazy from scipy.special import ndtri
 
 from rhosim.engine.steps.definitions import Model
 from rhosim.engine.steps.draws.streams import Draws
@@ -39,8 +40,6 @@ MODEL = REGISTRY.model(
 
 def _hired(draws: Draws, study: str, n: int, selection_ratio: float) -> Floats:
     """Given the best score that was turned down, those of the hired are independent draws from above it."""
-    from scipy.special import ndtri
-
     rng, rejected = draws.generator(f"{study} x"), round(n / selection_ratio) - n
     tail = rng.beta(n + 1, rejected, (draws.size, 1)) if rejected else 1.0
     return -ndtri(tail * (rng.random((draws.size, n)) + 2.0**-54))  # type: ignore[no-any-return]
@@ -83,7 +82,7 @@ def draw_y(
 ) -> Floats:
     slope = local_rho * math.sqrt(ryy)
     mean = slope * x.mean() + math.sqrt((1 - slope**2) / len(x)) * rng.standard_normal()
-    return centred_rows(pair_r, pair_sxx, pair_syy, x, rng.standard_normal(len(x)))[1] + mean  # type: ignore[no-any-return]
+    return centred_rows(pair_r, pair_sxx, pair_syy, x, rng.standard_normal(len(x)))[1] + mean
 
 
 @gives(MODEL, "unattenuated_r", form=VECTORISED)

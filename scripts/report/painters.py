@@ -16,6 +16,7 @@ from concurrent.futures import Future
 from typing import Self
 
 from rhosim.scripts.report.orders import READY, Order, Rendered
+lazy from rhosim.scripts.report.rendering import render
 
 MOST_PAINTERS = 8  # each holds its libraries in memory for as long as the study runs
 
@@ -64,8 +65,6 @@ class Painters:
         with self._changed:
             self._waiting.extend(zip(orders, futures, strict=True))
             self._changed.notify_all()
-
-        from rhosim.scripts.report.rendering import render  # loads matplotlib, while the painters begin
 
         for order, future in self._taken(wait=False):
             future.set_result(render(order))

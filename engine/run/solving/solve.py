@@ -60,7 +60,7 @@ def solve(
     return Solved(simulator.table(answers, question.is_whole), simulator.computed, reused)
 
 
-def _answers(simulator: "_Simulator", question: Question) -> dict[tuple[Series, str], tuple[Answer, int]]:
+def _answers(simulator: _Simulator, question: Question) -> dict[tuple[Series, str], tuple[Answer, int]]:
     """The first points tell which estimands there are."""
     opening = next(Search(question).steps())
     first = simulator.simulate(dict.fromkeys(simulator.all_series, opening))

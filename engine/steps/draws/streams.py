@@ -100,14 +100,14 @@ class ReplicateStream:
             yield rng
 
     @functools.cached_property
-    def _seeds(self) -> "_SeedsOfTheReplicate":
+    def _seeds(self) -> _SeedsOfTheReplicate:
         return _SeedsOfTheReplicate(f"{self.group}|{self.name}")
 
 
 class SFC64(np.random.SFC64):
     """NumPy's, with the `jumped` that its other generators have."""
 
-    def jumped(self, jumps: int = 1) -> "SFC64":
+    def jumped(self, jumps: int = 1) -> SFC64:
         return SFC64(int(digest(self.state, jumps), 16))
 
 

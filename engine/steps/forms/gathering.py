@@ -3,7 +3,7 @@
 import operator
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -16,7 +16,6 @@ from rhosim.engine.steps.outcomes import BAD_P_VALUE, BOUNDARY, NOT_FINITE, OK
 from rhosim.engine.steps.outputs import UNNAMED, Data, Estimate, Estimates, Output
 from rhosim.estimators.jit import Floats, Integers
 
-Result = TypeVar("Result")
 MOST_ESTIMANDS = 1000
 _NONE = type(None)
 _FLOAT = np.dtype(np.float64)
@@ -200,7 +199,7 @@ def _listed_fields(results: list[Any]) -> Estimate:
     return Estimate._make([*fields, _texts(statuses) if any(statuses) else None])
 
 
-def _grouped(
+def _grouped[Result](
     replicates: Integers, results: list[Result], kind_of: Callable[[Result], Hashable]
 ) -> list[tuple[Integers, list[Result]]]:
     positions: dict[Hashable, list[int]] = defaultdict(list)

@@ -29,7 +29,7 @@ GLOBAL_GENERATORS = (np.random.random.__self__, random.random.__self__)  # type:
 _IMMUTABLE = frozenset({float, int, bool, str, type(None), np.float64, np.int64, np.bool_})
 
 heard: list[str] = []
-_draw_globally: "weakref.WeakSet[Step]" = weakref.WeakSet()
+_draw_globally: weakref.WeakSet[Step] = weakref.WeakSet()
 
 
 @contextlib.contextmanager

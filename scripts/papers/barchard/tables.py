@@ -4,6 +4,7 @@ import math
 
 import numpy as np
 import polars as pl
+lazy from scipy import linalg, stats
 
 from rhosim.engine.output.results import Results
 from rhosim.estimators.jit import Floats
@@ -94,8 +95,6 @@ def _squares(scores: Floats, term: tuple[int, ...]) -> float:
 
 def _anova(halves: pl.DataFrame, outcome: str, methods: list[str]) -> pl.DataFrame:
     """A between-within ANOVA. Between: the methods' mean. Within: their orthonormal contrasts, pooled."""
-    from scipy import linalg, stats
-
     wide = halves.pivot("estimator", index=[*CELL, "half"], values=outcome, aggregate_function="mean").sort(
         *CELL, "half"
     )

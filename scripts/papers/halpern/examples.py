@@ -3,6 +3,7 @@
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+lazy from scipy.special import stdtrit
 
 from rhosim.engine.output.results import Results
 from rhosim.estimators.jit import Floats
@@ -47,8 +48,6 @@ def halpern_fig3(results: Results) -> Figure:
 
 
 def _fit(axes: Axes, x: Floats, y: Floats, colour: str, name: str) -> None:
-    from scipy.special import stdtrit
-
     line = np.polynomial.Polynomial.fit(x, y, 1)
     along = np.linspace(x.min(), x.max(), 50)
     variance = np.sum((y - line(x)) ** 2) / (len(x) - 2) * (1 + (along - x.mean()) ** 2 / x.var()) / len(x)

@@ -102,7 +102,7 @@ def _flattened(column: Listed) -> Column:
         if len({array.ndim for array in arrays}) > 1 or any(map(np.ma.isMA, arrays)):
             raise NotFlat
         return Packed.of_arrays(arrays) if arrays[0].ndim else Stacked(np.array(arrays))
-    except (ValueError, TypeError):
+    except ValueError, TypeError:
         raise NotFlat from None
 
 

@@ -73,7 +73,7 @@ class Kernel:
             self.compiled_for(arguments)
         try:
             result = self._function(*arguments)
-        except (numba.NumbaError, TypeError):
+        except numba.NumbaError, TypeError:
             self.compiled_for(arguments)
             raise
         convert = estimates.in_python if self._makes_estimates else _as_it_is

@@ -33,7 +33,7 @@ class Rewritten(NamedTuple):
 def text_of(function: StepFunction) -> FunctionText | None:
     try:
         lines, first_line = inspect.getsourcelines(function.__code__)
-    except (OSError, TypeError, AttributeError):
+    except OSError, TypeError, AttributeError:
         return None
     return FunctionText(function.__code__.co_filename, "".join(lines), first_line)
 

@@ -9,6 +9,8 @@ import numba
 import numpy as np
 from numba import types
 from numba.extending import get_cython_function_address, overload
+lazy from scipy import special
+lazy from scipy.special import cython_special
 
 from rhosim.engine.steps.definitions import StepFunction
 
@@ -18,9 +20,6 @@ _OF_DOUBLES = re.compile(r'"double \((double, ){1,4}int __pyx_skip_dispatch\)"')
 @functools.cache
 def make_compilable(name: str) -> None:
     """Its symbol is linked by name, so code that calls it can be cached. Does nothing for any other name."""
-    from scipy import special
-    from scipy.special import cython_special
-
     function = getattr(special, name, None)
     if not isinstance(function, np.ufunc):
         return

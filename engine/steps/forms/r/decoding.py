@@ -4,6 +4,7 @@ import struct
 from typing import Any
 
 import numpy as np
+lazy import polars as pl
 
 from rhosim.engine.steps.forms.r import encoding as r
 
@@ -126,8 +127,6 @@ def _labelled(values: np.ndarray, attributes: dict[str, Any]) -> np.ndarray:
 
 
 def _frame(names: np.ndarray, columns: list[tuple[Any, dict[str, Any]]]) -> object:
-    import polars as pl
-
     def series(name: str, values: Any, attributes: dict[str, Any]) -> pl.Series:
         if not isinstance(values, np.ndarray) or (len(attributes.get("dim", ())) > 1 and attributes["dim"][1] > 1):
             raise NotPlain(f"its column '{name}' is a list or a matrix")

@@ -55,7 +55,7 @@ class Session:
     def close(self) -> None:
         try:
             self._process.communicate(timeout=0.5)  # it ends with its input, and removes its temporary files
-        except (subprocess.TimeoutExpired, ValueError):
+        except subprocess.TimeoutExpired, ValueError:
             self._process.kill()
             self._process.wait()
         self._exchange.unlink(missing_ok=True)
