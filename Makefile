@@ -23,6 +23,8 @@ papers: $(READY) ## Reproduce all four papers into results/index.html; ARGS go t
 slurm: $(READY) ## Submit NAME to Slurm in SHARDS jobs; SBATCH goes to sbatch, and ARGS to `rhosim slurm`
 	@$(BIN)/rhosim slurm "$$NAME" --shards "$$SHARDS" --sbatch="$$SBATCH" $(ARGS)
 
+# The tests start hundreds of processes, which should not each compile the source.
+test: export PYTHONDONTWRITEBYTECODE =
 test: $(READY_DEV) ## Run the tests; ARGS go to pytest
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 

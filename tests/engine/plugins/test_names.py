@@ -65,7 +65,7 @@ def test_a_wrapper_of_a_marked_function_runs(run):
 
 class Shape(enum.Enum):
     ROUND = "round"
-    SQUARE = enum.auto()
+    SQUARE = 2
 
 
 @pytest.mark.parametrize(
