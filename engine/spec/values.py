@@ -5,7 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import pydantic
+lazy import pydantic
 
 from rhosim.engine.errors import InputError, nearest
 from rhosim.engine.files import DataFile, read_bytes

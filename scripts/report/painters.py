@@ -16,7 +16,7 @@ from concurrent.futures import Future
 from typing import Self
 
 from rhosim.scripts.report.orders import READY, Order, Rendered
-lazy from rhosim.scripts.report.rendering import render
+lazy from rhosim.scripts.report import rendering
 
 MOST_PAINTERS = 8  # each holds its libraries in memory for as long as the study runs
 
@@ -67,9 +67,9 @@ class Painters:
             self._changed.notify_all()
 
         for order, future in self._taken(wait=False):
-            future.set_result(render(order))
+            future.set_result(rendering.render(order))
         # What a painter failed at is drawn again here, where an error has its traceback.
-        return [future.result() or render(order) for order, future in zip(orders, futures, strict=True)]
+        return [future.result() or rendering.render(order) for order, future in zip(orders, futures, strict=True)]
 
     def _taken(self, wait: bool) -> Iterator[tuple[Order, Future[Rendered | None]]]:
         """Orders, one at a time, until there is none left; with `wait`, until the painters are ended."""

@@ -167,10 +167,14 @@ def test_simulation_based_calibration(residuals, subjects, per_person):
         sds[3] = sds[2] if residuals == "common" else sds[3]
         rhos.append(rng.uniform(-1, 1))
         data.append(draw_summary(Draws("calibration", block, 1), rhos[-1], subjects, per_person, *means, *sds)[0])
-    inner, outer = (trials.bayes(np.array(data), level, residuals, "median", 10) for level in (0.5, 0.9))
-    cuts = np.array([outer.ci_low, inner.ci_low, inner.estimate, inner.ci_high, outer.ci_high])
-    counts = np.bincount((rhos > cuts).sum(axis=0), minlength=6)
-    assert np.isfinite(cuts).all()
+    shares = []  # of the posterior below the truth, which the p-value against it gives
+    for one, rho in zip(data, rhos, strict=True):
+        found = trials.bayes(one[None], 0.9, residuals, "median", 10, null_value=rho)
+        shares.append(found.p_value[0] / 2 if rho < found.estimate[0] else 1 - found.p_value[0] / 2)
+        is_covered, tail = found.ci_low[0] < rho < found.ci_high[0], found.p_value[0]
+        assert is_covered == (tail > 0.1) or abs(tail - 0.1) < 0.002
+    counts, _ = np.histogram(shares, [0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])
+    assert counts.sum() == len(rhos)
     assert stats.chisquare(counts, len(rhos) * np.diff([0, 0.05, 0.25, 0.5, 0.75, 0.95, 1])).pvalue > 1e-3
 
 

@@ -12,6 +12,11 @@ def normal_and_uniform(rng, size, copy: int = 0):
     return {"z": rng.normal(size=size), "u": rng.random(size)}
 
 
+@rhosim.model(truth=0.0, block=8000)
+def in_long_blocks(rng, size, copy: int = 0):
+    return normal_and_uniform(rng, size)
+
+
 @rhosim.estimator(block=True)
 def plain(z):
     return z
@@ -43,7 +48,7 @@ def until(*estimators, cells=1, **replicates):
     [(blowing_up, "rmse", 0.05, (5 + 1999 / 2000) ** 0.5), (rare, "mean", 1e-4, 0.001)],
 )
 def test_rare_events_do_not_stop_a_cell_early(run, estimator, measure, target, exact):
-    results = run(until(estimator, cells=30, until={f"{measure}_mcse": target}, max=4e6))
+    results = run(until(estimator, cells=30, until={f"{measure}_mcse": target}, max=4e6) | {"model": in_long_blocks})
     value, mcse = results.summary[measure], results.summary[f"{measure}_mcse"]
     assert ((value - exact).abs() < 2 * mcse).mean() >= 0.85 and mcse.max() <= target and not results.about.at_max
 
