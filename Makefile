@@ -23,8 +23,9 @@ papers: $(READY) ## Reproduce all four papers into results/index.html; ARGS go t
 slurm: $(READY) ## Submit NAME to Slurm in SHARDS jobs; SBATCH goes to sbatch, and ARGS to `rhosim slurm`
 	@$(BIN)/rhosim slurm "$$NAME" --shards "$$SHARDS" --sbatch="$$SBATCH" $(ARGS)
 
-# The tests start hundreds of processes, which should not each compile the source.
+# The tests start hundreds of processes, which should not each compile the source, or keep idle threads spinning.
 test: export PYTHONDONTWRITEBYTECODE =
+test: export OPENBLAS_NUM_THREADS = 1
 test: $(READY_DEV) ## Run the tests; ARGS go to pytest
 	$(BIN)/pytest -q -n auto --maxprocesses 4 --dist worksteal $(ARGS)
 

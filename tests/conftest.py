@@ -8,6 +8,8 @@ import pytest
 
 from rhosim import cli, studies
 
+gc.set_threshold(100_000)  # as the command does
+
 
 class Printed(NamedTuple):
     status: int

@@ -153,11 +153,11 @@ def _is_our_output(path: str) -> bool:
 
 
 def _is_spelled(name: str, pieces: Collection[str], patterns: Iterable[str]) -> bool:
-    ends = [0]  # of the beginnings of the name that can be spelled
-    for end in range(1, len(name) + 1):
-        if any(name[start:end] in pieces for start in ends):
-            ends.append(end)
-    return ends[-1] == len(name) or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
+    ends = {0}  # of the beginnings of the name that can be spelled
+    for start in range(len(name)):
+        if start in ends:
+            ends.update([end for end in range(start + 1, len(name) + 1) if name[start:end] in pieces])
+    return len(name) in ends or any(fnmatch.fnmatchcase(name, pattern) for pattern in patterns)
 
 
 def _patterns_among(pieces: Iterable[str]) -> list[str]:

@@ -15,12 +15,12 @@ LOG_ROOT_2PI = math.log(2 * math.pi) / 2
 _PEAK = 1 / math.sqrt(2 * math.pi)
 _PIVOT = 4.0
 _NODES, _WEIGHTS = legendre.leggauss(48)
-_LEAST_NODES, _NODES_PER_Z, _MOST_Z = 6, 9, 4  # they keep the error of `bivariate_cdfs` under 4e-16
+_LEAST_NODES, _MORE_NODES, _RULES_PER_Z, _MOST_Z = 8, 3, 3, 4  # they keep the error of `bivariate_cdfs` under 4e-16
 
 
 def _rules() -> Floats:
     """Gauss-Legendre nodes and weights, from the least number of them up."""
-    counts = range(_LEAST_NODES, _LEAST_NODES + _NODES_PER_Z * _MOST_Z)
+    counts = [_LEAST_NODES + _MORE_NODES * rule for rule in range(_RULES_PER_Z * _MOST_Z)]
     return np.array([np.pad(legendre.leggauss(count), ((0, 0), (0, counts[-1] - count))) for count in counts])
 
 
@@ -113,8 +113,8 @@ def bivariate_cdfs(h: Floats, k: Floats, turns: Floats, z: float) -> Floats:
         return found
     for i in range(len(h)):
         found[i] = _cdf(h[i]) * _cdf(k[i])
-    rule = int(_NODES_PER_Z * abs(z))
-    for node in range(_LEAST_NODES + rule):
+    rule = int(_RULES_PER_Z * abs(z))
+    for node in range(_LEAST_NODES + _MORE_NODES * rule):
         growth = decay(-z * (1 + _RULES[rule, 0, node]) / 2)
         weight = z * _RULES[rule, 1, node] / (growth + 1 / growth) / (2 * math.pi)
         of_sum, of_gap = (1 + 1 / growth**2) / 8, (1 + growth**2) / 8

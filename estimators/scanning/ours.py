@@ -40,8 +40,20 @@ def write_to_cache(path: Path, content: bytes) -> None:
 
 @functools.cache
 def digest_of(module: str, name: str) -> str:
-    """A hash of all of ours that one of our definitions can reach."""
-    return Reach(our_outline).add(module, name).digest()
+    """A hash of all of ours that one of our definitions can reach. Cached on disk, for a command needs dozens."""
+    path = cache_root() / "digests" / _digest_of_all() / hashlib.sha256(f"{module} {name}".encode()).hexdigest()[:32]
+    with contextlib.suppress(OSError, ValueError):
+        return str(json.loads(path.read_bytes()))
+    digest = Reach(our_outline).add(module, name).digest()
+    write_to_cache(path, json.dumps(digest).encode())
+    return digest
+
+
+@functools.cache
+def _digest_of_all() -> str:
+    return hashlib.sha256(
+        b"\0".join([sys.version.encode(), *(name.encode() + SOURCES[name] for name in sorted(SOURCES))])
+    ).hexdigest()[:32]
 
 
 @functools.cache

@@ -22,7 +22,8 @@ from rhosim.engine.run.workers.serving import READY, Order, Surroundings
 from rhosim.engine.steps.watch import CALLS, CELL, COUNT, IS_TIMED, PAUSES, REPLICATE, SLOTS, STEP, Place
 
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "NUMBA_NUM_THREADS"), "1")
-_START = "from rhosim.engine.run.workers.serving import serve; serve()"
+# Collecting garbage while the libraries load would only delay the start.
+_START = "import gc; gc.set_threshold(100_000); from rhosim.engine.run.workers.serving import serve; serve()"
 _LONGEST_LOOK, _SHORTEST_LOOK = 0.25, 0.005  # seconds between two looks at the beacon
 Waiting = Callable[[Place, float], None]  # told how long one call has taken so far
 
