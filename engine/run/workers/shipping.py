@@ -5,12 +5,14 @@ import contextlib
 import functools
 import io
 import pickle
+import pkgutil
 import sys
 import threading
 import types
 from collections.abc import Callable, Iterator
 
 import cloudpickle
+import numpy as np
 from threadpoolctl import ThreadpoolController
 
 from rhosim.engine.errors import InputError, RunError
@@ -33,6 +35,11 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc]
         for number, generator in enumerate(GLOBAL_GENERATORS):
             if value is generator:
                 return _global_generator, (number,)
+        if (
+            isinstance(value, np.ufunc)
+            and getattr(sys.modules.get("scipy.special"), name := value.__name__, 0) is value
+        ):
+            return pkgutil.resolve_name, (f"scipy.special:{name}",)  # or pickle names any module that has it
         if isinstance(value, types.LazyImportType):
             return _same, (value.resolve(),)
         if isinstance(value, types.FunctionType) and value.__annotate__:  # cloudpickle evaluates all annotations
