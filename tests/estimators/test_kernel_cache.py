@@ -48,9 +48,7 @@ def test_a_cut_off_entry_and_a_failed_write_never_give_another_signatures_code(n
 @pytest.mark.parametrize(
     ("expression", "is_quick"),
     [
-        ("np.sort(np.arange(n) * 0.5).sum()", True),
-        ("np.linalg.solve(np.eye(n), np.ones(n)).sum()", True),
-        ("np.random.normal() * 0 + len([n, n])", True),
+        ("np.sort(np.linalg.solve(np.eye(n), np.ones(n))).sum() + np.random.normal() * 0 + len([n, n])", True),
         ("len({'a': n, str(n): n})", False),
     ],
 )

@@ -99,7 +99,8 @@ def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, c
 
 
 @pytest.mark.parametrize("on_dask", [False, True])
-def test_a_data_file_is_not_sent_with_each_task(run, client, tmp_path, monkeypatch, on_dask):
+def test_a_data_file_is_not_sent_with_each_task(run, request, tmp_path, monkeypatch, on_dask):
+    where = {"scheduler": request.getfixturevalue("client").scheduler.address} if on_dask else {"jobs": 2}
     sizes = []
     submit, exchange = distributed.Client.submit, WorkerProcess._exchange
 
@@ -112,6 +113,5 @@ def test_a_data_file_is_not_sent_with_each_task(run, client, tmp_path, monkeypat
     spec = plugin_spec(x="np.ones(3) * site.stat().st_size", sites=["large.txt"])
     write(tmp_path / "plugin.py", (tmp_path / "plugin.py").read_text().replace("rng, site", "rng, site: Path"))
     monkeypatch.setattr(WorkerProcess, "_exchange", lambda self, order: exchange(self, *measured(order)))
-    where = {"scheduler": client.scheduler.address} if on_dask else {"jobs": 2}
     assert run(spec, changes={"replicates": 60_000}, **where).summary["mean"][0] == 3e6
     assert len(sizes) > 3 and sum(size > 10_000 for size in sizes) <= (0 if on_dask else 2)

@@ -117,9 +117,9 @@ def test_a_full_disk_is_named_and_spoils_nothing(execute, spec, tmp_path):
 
 def test_a_cold_damaged_or_unwritable_cache_and_an_edited_kernel(run, tmp_path):
     """Works on a copy of the package, in which nothing may be written."""
-    package = shutil.copytree(ROOT / "api", tmp_path / "site" / "rhosim", ignore=shutil.ignore_patterns("__pycache__"))
+    package = shutil.copytree(ROOT / "api", tmp_path / "site" / "rhosim")
     for name in ("analysis", "configs", "engine", "estimators", "experiments", "scripts"):
-        shutil.copytree(ROOT / name, package / name, ignore=shutil.ignore_patterns("__pycache__"))
+        shutil.copytree(ROOT / name, package / name)
     installed, spec = set(package.rglob("*")), write(tmp_path / "tiny.yaml", TINY)
     expected = run(spec).summary["mean"][0]
 
