@@ -1,5 +1,6 @@
 """Replicates one by one, as users see them: with null for all that does not count, and a status."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +20,12 @@ class Kept(NamedTuple):
     columns: tuple[Floats | None, ...]
     statuses: list[str]
     status: np.ndarray
+
+    def in_pieces(self, length: int) -> Iterator[Kept]:
+        for start in range(0, len(self.replicates), length):
+            some = slice(start, start + length)
+            columns = tuple(None if column is None else column[some] for column in self.columns)
+            yield Kept(self.replicates[some], columns, self.statuses, self.status[some])
 
 
 def kept(outcome: Outcome, truths: Truths, estimand: str) -> Kept:

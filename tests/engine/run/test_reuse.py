@@ -7,6 +7,7 @@ import pytest
 from helpers import SMALL, assert_same_results, write
 
 import rhosim
+from rhosim.engine.output import replicates as replicate_files
 from rhosim.engine.run import stock
 
 PLUGIN = """
@@ -122,3 +123,15 @@ def test_times_are_kept_with_the_parts(computed, command):
     assert rhosim.load("results/spec").times["seconds"].to_list() == pytest.approx(first["seconds"].to_list(), rel=0.9)
     assert "seconds" in command("show", "results/spec", "--times").out
     assert "Time for one replicate" in command("show", "results/spec").out
+
+
+def test_a_long_series_is_written_in_short_batches(run, monkeypatch):
+    whole, lengths, frame = run(SMALL | {"keep_replicates": True}).replicates, [], replicate_files._frame
+
+    def measured(*arguments):
+        lengths.append(len(found := frame(*arguments)))
+        return found
+
+    monkeypatch.setattr(replicate_files, "ROWS_AT_ONCE", 700)
+    monkeypatch.setattr(replicate_files, "_frame", measured)
+    assert run(SMALL | {"keep_replicates": True}).replicates.equals(whole) and max(lengths) < 2 * 700
