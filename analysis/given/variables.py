@@ -122,11 +122,9 @@ class Variables:
     def _sample_names(self, column: str) -> pl.Series:
         """S01 and s01 are one sample, unless the user keeps such a spelling."""
         labels = identifiers(self.table, column)
-        spellings, spelling = distinct(labels)
-        names = plain(spellings)
-        if any(self.table.keeps(column, label) for label in spellings.filter(names.is_duplicated())):
-            return labels
-        return names.gather(spelling)
+        spellings = labels.unique()
+        alike = spellings.filter(plain(spellings).is_duplicated())
+        return plain(labels) if len(alike) and not any(self.table.keeps(column, one) for one in alike) else labels
 
     def _refuse_mixed_units(self, own: Table, name: str) -> None:
         if self._unit == "":
