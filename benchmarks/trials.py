@@ -18,9 +18,9 @@ def replicate_seconds(replicates, estimator, subjects=50, per_person=10):
     return marginal({"model": "trials", "design": design, "estimators": estimator}, replicates)
 
 
-def posterior_seconds():
+def posterior_seconds(calls=1):
     summary = haines_sample.sample().summary[None]
-    return cpu_seconds(lambda: trials.bayes(summary, 0.95, "common", "smoothed_mode", 10.0), 2)
+    return cpu_seconds(lambda: trials.bayes(summary.repeat(calls, 0), 0.95, "common", "smoothed_mode", 10.0), 2) / calls
 
 
 def fits_to_rows(model, share_kept):
@@ -83,6 +83,8 @@ def rows():
         ours = replicate_seconds(replicates, estimator)
         yield Row(work, f"{duration(ours)}, {seconds / ours:,.0f} × {peer}", f"{times:,} ×", seconds / ours >= times)
     plain = uncompiled("trials", "posterior_seconds()")
-    yield Row("the post's posterior, not compiled", f"{duration(plain)}, {plain / posterior_seconds():,.0f} × as long")
+    yield Row(
+        "the post's posterior, not compiled", f"{duration(plain)}, {plain / posterior_seconds(500):,.0f} × as long"
+    )
     growth = replicate_seconds(2000, ["reml", "bayes"], 100_000, 1000) / replicate_seconds(2000, ["reml", "bayes"])
     yield Row("100,000 people with 1,000 trials, against those", f"{growth:.2f} ×", "no growth", growth < 1.2)
