@@ -95,7 +95,8 @@ class Covariates:
         words = table.numbers_and_words(name, keeping=["none"])[1]  # among categories, "None" is an answer
         codes = np.full(len(table), np.nan)
         numbers, codes[has_value] = np.unique(values[has_value], return_inverse=True)
-        codes[words.places] = len(numbers) + distinct(each_folded(words.texts.cast(pl.String)))[1][words.codes]
+        spellings = each_folded(words.texts.cast(pl.String)).str.strip_chars_end(".")
+        codes[words.places] = len(numbers) + distinct(spellings)[1][words.codes]
         return codes
 
     def design(self, table: Table, columns: Mapping[str, Any], rows: Flags) -> Design:
@@ -108,7 +109,9 @@ class Covariates:
                 raise InputError(f"{table.name}: the covariate '{name}' has no values")
             terms, details = [values], [] if known.all() else [f"{np.sum(~known):,} missing"]
             if name in self._categorical:
-                levels = np.unique(values[known])
+                levels, counts = np.unique(values[known], return_counts=True)
+                if lone := np.count_nonzero(counts == 1):
+                    notes.append(f"Categories of {name} that occur only once: {lone:,}. Check their spelling.")
                 terms = [np.where(known, values == level, np.nan) for level in levels[1 : MOST_TERMS + 2]]
                 details.insert(0, f"{len(levels):,} categories")
             if before + len(terms) > MOST_TERMS:

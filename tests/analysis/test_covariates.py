@@ -156,6 +156,14 @@ def test_categories_are_dummy_coded(kind):
     assert numbers(kind(PEOPLE, control={"site": [1, 2, 3, 3] * 100}, categorical=["site"])[0]) == expected
 
 
+def test_spellings_of_a_category_are_one_and_a_lone_one_gets_a_note():
+    def with_first(site):
+        return estimate.missing(WITH_SITES.with_columns(WITH_SITES["site"].clone().scatter(0, site)), control="site")
+
+    assert with_first(" North.").rows == with_first("north").rows
+    assert with_first("nroth").notes == ["Categories of site that occur only once: 1. Check their spelling."]
+
+
 def test_covariates_may_be_given_in_any_of_pythons_containers():
     expected = pytest.approx(numbers(estimate.missing(WITH_SITES, control=["age", "site"])[0]))
     age, site = WITH_SITES["age"], WITH_SITES["site"]
