@@ -7,7 +7,9 @@ import json
 import os
 import sys
 import uuid
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import platformdirs
 
@@ -38,22 +40,28 @@ def write_to_cache(path: Path, content: bytes) -> None:
             temporary.unlink(missing_ok=True)
 
 
+def _from_cache[Value](path: Path, of_json: Callable[[Any], Value], compute: Callable[[], Value]) -> Value:
+    """An entry that is missing or damaged is computed again."""
+    with contextlib.suppress(OSError, ValueError, TypeError):
+        return of_json(json.loads(path.read_bytes()))
+    write_to_cache(path, json.dumps(value := compute()).encode())
+    return value
+
+
+def _key(*parts: bytes) -> str:
+    return hashlib.sha256(b"\0".join([sys.version.encode(), *parts])).hexdigest()[:32]
+
+
+@functools.cache
+def _key_of_all_sources() -> str:
+    return _key(*(name.encode() + SOURCES[name] for name in sorted(SOURCES)))
+
+
 @functools.cache
 def digest_of(module: str, name: str) -> str:
     """A hash of all of ours that one of our definitions can reach. Cached on disk, for a command needs dozens."""
-    path = cache_root() / "digests" / _digest_of_all() / hashlib.sha256(f"{module} {name}".encode()).hexdigest()[:32]
-    with contextlib.suppress(OSError, ValueError):
-        return str(json.loads(path.read_bytes()))
-    digest = Reach(our_outline).add(module, name).digest()
-    write_to_cache(path, json.dumps(digest).encode())
-    return digest
-
-
-@functools.cache
-def _digest_of_all() -> str:
-    return hashlib.sha256(
-        b"\0".join([sys.version.encode(), *(name.encode() + SOURCES[name] for name in sorted(SOURCES))])
-    ).hexdigest()[:32]
+    path = cache_root() / "digests" / _key_of_all_sources() / _key(module.encode(), name.encode())
+    return _from_cache(path, str, lambda: Reach(our_outline).add(module, name).digest())
 
 
 @functools.cache
@@ -61,10 +69,9 @@ def our_outline(module: str) -> list[Item] | None:
     """Cached on disk, for parsing them all would add a second to every command."""
     if (source := SOURCES.get(module, SOURCES.get(f"{module}.__init__"))) is None:
         return None
-    key = hashlib.sha256(source + SOURCES["rhosim.estimators.scanning.outline"] + sys.version.encode()).hexdigest()
-    path = cache_root() / "outlines" / f"{key[:32]}.json"
-    with contextlib.suppress(OSError, ValueError, TypeError):
-        return [Item(*fields) for fields in json.loads(path.read_bytes())]
-    outline = outline_of(source.decode(), module.rpartition(".")[0])
-    write_to_cache(path, json.dumps(outline).encode())
-    return outline
+    path = cache_root() / "outlines" / f"{_key(source, SOURCES['rhosim.estimators.scanning.outline'])}.json"
+    return _from_cache(
+        path,
+        lambda stored: [Item(*fields) for fields in stored],
+        lambda: outline_of(source.decode(), module.rpartition(".")[0]),
+    )
