@@ -4,7 +4,7 @@ import functools
 import importlib.metadata
 
 from rhosim.engine.hashing import digest, sha256
-from rhosim.estimators.scanning.ours import PACKAGE_ROOT
+from rhosim.estimators.scanning.ours import SOURCES
 
 NUMERICAL_LIBRARIES = ("numpy", "numba", "scipy")
 
@@ -17,8 +17,9 @@ def versions(*libraries: str) -> dict[str, str]:
 @functools.cache
 def code_digest() -> str:
     """A hash of the sources and library versions that can change a replicate. Figures' code is not among them."""
-    paths = [
-        path for folder in ("engine", "estimators", "experiments") for path in (PACKAGE_ROOT / folder).rglob("*.py")
-    ]
-    sources = {path.relative_to(PACKAGE_ROOT).as_posix(): path.read_text(encoding="utf-8") for path in paths}
-    return digest({name: sha256(text.encode()) for name, text in sources.items()}, versions(*NUMERICAL_LIBRARIES))
+    sources = {
+        name: sha256(source.replace(b"\r\n", b"\n"))
+        for name, source in SOURCES.items()
+        if not name.startswith("rhosim.analysis.")
+    }
+    return digest(sources, versions(*NUMERICAL_LIBRARIES))
