@@ -122,7 +122,7 @@ class Variables:
     def _sample_names(self, column: str) -> pl.Series:
         """S01 and s01 are one sample, unless the user keeps such a spelling."""
         labels = identifiers(self.table, column)
-        spellings = labels.unique()
+        spellings = labels.unique(maintain_order=True)
         alike = spellings.filter(plain(spellings).is_duplicated())
         return plain(labels) if len(alike) and not any(self.table.keeps(column, one) for one in alike) else labels
 
