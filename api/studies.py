@@ -108,7 +108,7 @@ def execute(
             fresh=fresh,
             progress=update,
             say=say,
-            finish=lambda folder: _publish(folder, painters) if figures else None,
+            finish=lambda folder: publish(folder, painters) if figures else None,
         )
 
 
@@ -121,7 +121,7 @@ def plot(folder: AnyPath, spec: AnySpec | None = None, *, jobs: int | None = Non
         with Painters(worker_count(jobs)) as painters, target.locked():
             target.manifest.spec = results.spec | changed
             target.save()
-            _publish(target, painters)
+            publish(target, painters)
     except OSError as error:
         raise RunError(f"cannot write to {folder}: {error.strerror}") from None
     return Results(Path(folder))
@@ -135,10 +135,6 @@ def replay(source: AnySpec, cell: Mapping[str, object] | str = "", replicate: in
     is_finished = manifest is not None and manifest.complete
     may_crash = is_finished and load(source).failures["reason"].str.contains(CRASHED).any()  # type: ignore[arg-type]
     return replaying.replay(study, replaying.find_cell(study, wanted), replicate, may_crash)
-
-
-def _publish(folder: Folder, painters: Painters) -> None:
-    publish(folder, painters)
 
 
 def _spec_file(path: Path) -> Path:

@@ -10,12 +10,12 @@ from typing import Annotated
 
 import typer
 
+import rhosim
 from rhosim.cli.estimate_commands import app as estimate_commands
 from rhosim.cli.estimate_studies import app as study_estimates
 from rhosim.cli.plan_commands import app as plan_commands
 from rhosim.cli.study_commands import app as study_commands
 from rhosim.engine.errors import InputError, RunError, Terminated
-lazy import rhosim
 
 app = typer.Typer(
     help="Monte Carlo studies of statistical methods, and estimators for distorted correlations.",

@@ -36,11 +36,12 @@ def export(study: Study, totals: Totals, kept: Iterable[KeptRow], folder: Folder
 
 def _batches(kept: Iterable[KeptRow]) -> Iterator[list[KeptRow]]:
     batch, rows = list[KeptRow](), 0
-    for row, piece in ((row, piece) for row, one in kept for piece in one.in_pieces(ROWS_AT_ONCE)):
-        batch.append((row, piece))
-        if (rows := rows + len(piece.replicates)) >= ROWS_AT_ONCE:
-            yield batch
-            batch, rows = [], 0
+    for row, one in kept:
+        for piece in one.in_pieces(ROWS_AT_ONCE):
+            batch.append((row, piece))
+            if (rows := rows + len(piece.replicates)) >= ROWS_AT_ONCE:
+                yield batch
+                batch, rows = [], 0
     if batch:
         yield batch
 

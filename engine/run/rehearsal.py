@@ -11,6 +11,7 @@ from rhosim.engine.errors import InputError
 from rhosim.engine.plugins.generators import ADVICE, StrayGenerators, drawing_from
 from rhosim.engine.plugins.opened import Opened
 from rhosim.engine.run.workers.shipping import Site
+from rhosim.engine.spec.binding import Places
 from rhosim.engine.spec.trying import MOST_TRIES, Problem, TrialCell, try_model
 from rhosim.engine.steps.cell import CellSteps, Key
 from rhosim.engine.steps.columns import members_of
@@ -19,7 +20,6 @@ from rhosim.engine.steps.outcomes import Outcome
 from rhosim.engine.steps.watch import CELL, NEVER, Excuse, Place, number_of, watch
 from rhosim.estimators.notice import speaking_for_the_run
 lazy from rhosim.engine.run.workers.pools import Pool
-lazy from rhosim.engine.spec.binding import Places
 lazy from rhosim.engine.spec.study import Study
 
 _ROUNDING = 1e-9
