@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rhosim.estimators.interpreter import interpret_in_small_jobs
 from rhosim.estimators.kernel_cache import cache_on_disk
+from rhosim.estimators.linking import Compiler
 from rhosim.estimators.notice import announce_compiling
 from rhosim.estimators.scanning.ours import digest_of
 
@@ -22,7 +23,7 @@ Flags = NDArray[np.bool_]
 
 def compile_function[Function: Callable[..., Any]](function: Function, **options: Any) -> Function:
     """Compile on first call. Division by zero gives NaN or infinity, and other threads may run meanwhile."""
-    options = {"error_model": "numpy", "nogil": True, "fastmath": False, **options}
+    options = {"error_model": "numpy", "nogil": True, "fastmath": False, "pipeline_class": Compiler, **options}
     compiled = numba.njit(**options)(function)
     announce_compiling(compiled)
     return cast(Function, compiled)
@@ -58,7 +59,7 @@ def jit_spliced[Function: Callable[..., Any]](function: Function) -> Function:
 
 def jit_in_callers[Function: Callable[..., Any]](function: Function) -> Function:
     """A function that is plain Python where Python calls it, and is compiled where a kernel does."""
-    return cast(Function, register_jitable(error_model="numpy")(function))
+    return cast(Function, register_jitable(error_model="numpy", pipeline_class=Compiler)(function))
 
 
 def jit_polynomial[Function: Callable[..., Any]](function: Function) -> Function:

@@ -1,4 +1,4 @@
-"""Compiled kernels on disk. This is the one place that uses Numba's private caching and dispatching interfaces.
+"""Compiled kernels on disk. This uses Numba's private caching and dispatching interfaces.
 
 Numba's own cache misses an edit to a callee in another file, and keeps an index that can come to name the wrong code.
 Here an entry is one file, named by a hash of all that it depends on and written whole, so no lock is needed.
@@ -13,10 +13,11 @@ from pathlib import Path
 from typing import Any
 
 import numba
-from numba.core import compiler, serialize
+from numba.core import serialize
 from numba.core.caching import NullCache
 from numba.core.runtime import rtsys
 
+from rhosim.estimators.linking import links_of, rebuild
 from rhosim.estimators.scanning.ours import cache_root, write_to_cache
 
 _CHECKSUM_BYTES = 32
@@ -70,16 +71,17 @@ class _DiskCache(NullCache):  # type: ignore[misc]
         if _HASHING_SYMBOL in content:
             context.refresh()
         try:
-            stored_signature, compiled = pickle.loads(content)
+            stored_signature, reduced, links = pickle.loads(content)
         except ImportError, AttributeError:  # it names a user's class, which this process lacks
             return None
-        return compiler.CompileResult._rebuild(context, *compiled) if stored_signature == signature else None
+        return rebuild(context, reduced, links) if stored_signature == signature else None
 
     def save_overload(self, signature: Any, compiled: Any) -> None:
         if compiled.lifted or compiled.library.has_dynamic_globals:  # it holds addresses of this process
             return
         # Annotating would read the source file, which may have changed, and which generated code does not have.
-        content = serialize.dumps((signature, compiled._replace(type_annotation=None)._reduce()))
+        reduced = compiled._replace(type_annotation=None)._reduce()
+        content = serialize.dumps((signature, reduced, links_of(compiled.library)))
         write_to_cache(self.path(signature, compiled.codegen), hashlib.sha256(content).digest() + content)
 
     def path(self, signature: Any, codegen: Any) -> Path:

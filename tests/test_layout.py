@@ -26,6 +26,7 @@ MAY_IMPORT = {
 ENGINE_ORDER = ("", "steps", "measures", "plugins", "datafiles", "spec", "output", "run")
 PRIVATE = {  # the one place for each private interface, whose library has an upper bound in pyproject.toml
     "numba.core.caching": "estimators.kernel_cache",
+    "numba.core.codegen": "estimators.linking",
     "numba.core.lowering": "engine.steps.forms.compiled.internals",
     "numba.core.cgutils": "engine.steps.forms.compiled.internals",
     "ctypes": "engine.steps.draws.streams",

@@ -11,6 +11,7 @@ from numba.extending import overload
 from numba.np.unsafe.ndarray import to_fixed_tuple
 
 from rhosim.estimators.jit import Floats
+from rhosim.estimators.linking import Compiler
 
 AnyTerms = tuple[Any, ...]  # an instance of a registered class
 Nuisance = tuple[float, ...] | Floats  # a number for each nuisance parameter
@@ -39,7 +40,7 @@ def evaluate(terms: AnyTerms, theta: Floats, gradient: Floats, hessian: Floats) 
     return _LIKELIHOODS[type(terms)].function(terms, theta, gradient, hessian)
 
 
-@overload(evaluate)
+@overload(evaluate, jit_options={"pipeline_class": Compiler})
 def _compiled_evaluate(terms, theta, gradient, hessian):  # type: ignore[no-untyped-def]
     function = _LIKELIHOODS[terms.instance_class].function
     return lambda terms, theta, gradient, hessian: function(terms, theta, gradient, hessian)
