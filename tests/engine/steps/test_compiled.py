@@ -161,7 +161,10 @@ def test_mappings_that_are_built_as_it_runs_and_the_global_generator(run):
 def test_our_estimators_take_a_compiled_models_rows_and_ours_feed_a_compiled_estimator(run):
     @rhosim.estimator(jit=True)
     def by_hand(x, y):
-        return np.corrcoef(x, y)[0, 1]
+        xx = yy = xy = 0.0
+        for one, other in zip(x - x.mean(), y - y.mean()):  # noqa: B905
+            xx, yy, xy = xx + one * one, yy + other * other, xy + one * other
+        return xy / math.sqrt(xx * yy)
 
     @rhosim.model(jit=True)
     def pairs(rng, n: int):
