@@ -7,6 +7,7 @@ import signal
 import subprocess
 import sys
 import threading
+import traceback
 from collections.abc import Callable, Iterator
 from types import FrameType
 
@@ -31,7 +32,7 @@ def remembering_signals() -> Iterator[None]:
         signal.signal(number, functools.partial(_remember, handler))
     report = sys.unraisablehook
     if is_main:  # an interrupt inside a finaliser or the compiler's callback is raised again later, with no trace
-        sys.unraisablehook = lambda ignored: None if ignored.exc_value in pending else report(ignored)
+        sys.unraisablehook = lambda ignored: None if pending else report(ignored)
     try:
         yield
         stop_if_interrupted()
@@ -42,6 +43,8 @@ def remembering_signals() -> Iterator[None]:
         for number, handler in handlers.items():
             signal.signal(number, handler)
         if is_main:
+            for interrupt in pending:  # what it left half made is finalised now, while that too leaves no trace
+                traceback.clear_frames(interrupt.__traceback__)
             sys.unraisablehook = report
             pending.clear()
 

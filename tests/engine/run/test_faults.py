@@ -1,6 +1,8 @@
 """Real processes, killed or hindered. Each test ends with the results of an undisturbed run."""
 
 import contextlib
+import gc
+import io
 import os
 import shutil
 import signal
@@ -154,17 +156,29 @@ def test_ctrl_c_inside_our_kernels_stops_the_run_and_stores_no_failure(run, tmp_
     assert "failure" not in pl.read_parquet("out/parts/*.parquet")["kind"]
 
 
-def test_an_interrupt_inside_a_finaliser_stops_the_run_without_a_trace(monkeypatch):
-    class Interrupted:
-        def __del__(self):
-            signal.raise_signal(signal.SIGINT)
+class InterruptedAtItsEnd:
+    def __del__(self):
+        signal.raise_signal(signal.SIGINT)
 
+
+class LeftHalfMade:
+    def __init__(self):
+        signal.raise_signal(signal.SIGINT)
+        self.handle = io.StringIO()
+
+    def __del__(self):
+        self.handle.close()
+
+
+@pytest.mark.parametrize("kind", [InterruptedAtItsEnd, LeftHalfMade])
+def test_an_interrupt_in_a_finaliser_or_constructor_stops_the_run_without_a_trace(monkeypatch, kind):
     traces = []
     monkeypatch.setattr(sys, "unraisablehook", traces.append)
     usual = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         with pytest.raises(KeyboardInterrupt), remembering_signals():
-            Interrupted()
+            kind()
     finally:
         signal.signal(signal.SIGINT, usual)
+    gc.collect()
     assert not traces
