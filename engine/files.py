@@ -18,6 +18,7 @@ from rhosim.engine.errors import InputError
 MOST_DATA_BYTES = 2_000_000_000
 TEMPORARY_SUFFIX = ".writing"
 LEASE_SECONDS = 20.0  # after which the lease of a process that was killed is taken over
+_scratch_parent: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -48,9 +49,15 @@ def local_copy(file: DataFile, content: bytes) -> Path:
     return path
 
 
+def keep_scratch_in(folder: Path | None) -> None:
+    """For a worker: it ends by being killed, so the process that started it must remove its files."""
+    global _scratch_parent
+    _scratch_parent = folder
+
+
 @functools.cache
 def scratch_folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="rhosim-")
+    folder = tempfile.mkdtemp(prefix="rhosim-", dir=_scratch_parent)
     atexit.register(shutil.rmtree, folder, ignore_errors=True)
     return Path(folder)
 

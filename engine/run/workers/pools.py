@@ -16,6 +16,7 @@ from typing import Protocol
 import joblib
 
 from rhosim.engine.errors import InputError
+from rhosim.engine.files import scratch_folder
 from rhosim.engine.run.workers.process import spares
 from rhosim.engine.run.workers.shipping import Site, Work, numbered_at_site, pack, pickled
 from rhosim.engine.run.workers.supervision import DEATHS, Supervisor, WorkersDied, stall_notice
@@ -168,5 +169,9 @@ def _local_workers(count: int) -> contextlib.AbstractContextManager[object]:
     # joblib renews a worker that has grown; nothing is lost.
     warnings.filterwarnings("ignore", "A worker stopped while some jobs")
     return joblib.parallel_config(  # type: ignore[no-any-return]
-        "loky", n_jobs=count, inner_max_num_threads=1, initializer=start_worker, initargs=(os.getpid(), Path.cwd())
+        "loky",
+        n_jobs=count,
+        inner_max_num_threads=1,
+        initializer=start_worker,
+        initargs=(os.getpid(), Path.cwd(), scratch_folder()),
     )

@@ -5,11 +5,12 @@ import concurrent.futures
 import contextlib
 import os
 import pickle
+import shutil
 import subprocess
 import sys
+import tempfile
 import threading
 import time
-import uuid
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -40,13 +41,14 @@ class WorkerProcess:
 
     def __init__(self) -> None:
         self.run = ""
-        self._beacon_path = scratch_folder() / f"beacon-{uuid.uuid4().hex}"
-        self._beacon_path.write_bytes(bytes(8 * SLOTS))
-        self._beacon = np.memmap(self._beacon_path, np.int64, "r")
+        self._scratch = Path(tempfile.mkdtemp(dir=scratch_folder()))
+        beacon_path = self._scratch / "beacon"
+        beacon_path.write_bytes(bytes(8 * SLOTS))
+        self._beacon = np.memmap(beacon_path, np.int64, "r")
         theirs, self._lifeline = os.pipe()
         passed = [theirs] if sys.platform == "linux" else []
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-c", _START, str(self._beacon_path), str(os.getpid()), *map(str, passed)],
+            [sys.executable, "-P", "-c", _START, str(beacon_path), str(os.getpid()), *map(str, passed)],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=_environment() | {"PYTHONPATH": os.pathsep.join(sys.path)},
@@ -98,8 +100,7 @@ class WorkerProcess:
             self._process.wait()
             os.close(self._lifeline)
             self._lifeline = -1
-            with contextlib.suppress(OSError):
-                self._beacon_path.unlink()
+            shutil.rmtree(self._scratch, ignore_errors=True)
 
     def _exchange(self, order: Order) -> bytes | None:
         orders, answers = self._process.stdin, self._process.stdout

@@ -47,7 +47,7 @@ class Order(NamedTuple):
 def serve() -> None:
     _, beacon_path, supervisor, *lifeline = sys.argv
     orders, answers = _own_pipes()
-    start_worker(int(supervisor), Path.cwd())
+    start_worker(int(supervisor), Path.cwd(), Path(beacon_path).parent)
     signal.signal(signal.SIGINT, signal.default_int_handler)  # a terminal's does not reach this session
     for descriptor in lifeline:
         _die_when_it_closes(int(descriptor))

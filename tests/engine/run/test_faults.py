@@ -85,9 +85,11 @@ def test_a_signal_loses_little_and_leaves_no_orphan(execute, spec, tmp_path, nam
     assert_same_results(resumed.results, execute(spec).results)
 
 
-def test_a_task_whose_worker_died_is_run_again(run, spec, tmp_path):
-    assert finish(spec, "--out", "out", "--jobs", 2, env=with_faults(tmp_path, "crash", "once"))[0] == 0
-    assert (tmp_path / "deaths").exists()
+def test_a_task_whose_worker_died_is_run_again_and_no_temporary_file_is_left(run, spec, tmp_path):
+    (temporary := tmp_path / "temporary").mkdir()
+    environment = with_faults(tmp_path, "crash", "once") | {"TMPDIR": str(temporary)}
+    assert finish(spec, "--out", "out", "--jobs", 2, env=environment)[0] == 0
+    assert (tmp_path / "deaths").exists() and list(temporary.iterdir()) == []
     assert_same_results(rhosim.load("out"), run(spec))
 
 

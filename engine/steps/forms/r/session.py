@@ -24,7 +24,10 @@ class Session:
         self._plugin, self._token = plugin, uuid.uuid4().hex.encode() + b"\n"
         self._exchange = scratch_folder() / f"r-{uuid.uuid4().hex}"
         self._process = subprocess.Popen(
-            [program, _SERVER, self._exchange], stdin=subprocess.PIPE, stdout=subprocess.PIPE
+            [program, _SERVER, self._exchange],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.PIPE,
+            env=os.environ | {"TMPDIR": str(scratch_folder())},  # R cannot remove its own files if it is killed
         )
 
     @property
