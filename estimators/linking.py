@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from numba.core import codegen, compiler
 
 _MOST_INSTRUCTIONS_COPIED = 400  # several times what LLVM would inline
+_WRAPPERS = ("_ZN7cpython", "cfunc.")
 type Code = tuple[str, str, tuple[bytes, bytes]]  # a library as Numba stores it, with machine code and bitcode
 
 
@@ -31,6 +32,14 @@ class Library(codegen.JITCodeLibrary):  # type: ignore[misc]
         loaded.__class__ = cls
         loaded._code, loaded.is_large, loaded.large_callees = code, is_large, dict.fromkeys(large_callees)
         return loaded  # type: ignore[no-any-return]
+
+    def add_llvm_module(self, module: Any) -> None:
+        """The wrappers that unpack Python's arguments are long, and gain next to nothing from being optimised."""
+        for function in module.functions:
+            if function.name.startswith(_WRAPPERS) and not function.is_declaration:
+                function.add_function_attribute("noinline")  # which LLVM demands with the next
+                function.add_function_attribute("optnone")
+        super().add_llvm_module(module)
 
     def add_linking_library(self, library: Any) -> None:
         if isinstance(library, Library):
