@@ -8,11 +8,14 @@ from pathlib import Path
 import pytest
 from helpers import write
 
-STEPS = 250
+STEPS = 30
 KERNELS = f"""
 import math, numba
+from rhosim.estimators import linking
 from rhosim.estimators.jit import compile_function
 from rhosim.estimators.kernel_cache import cache_on_disk
+
+linking._MOST_INSTRUCTIONS_COPIED = {2 * STEPS}
 
 def kernel(function):
     cache_on_disk(compiled := compile_function(function), "digest")

@@ -28,7 +28,9 @@ PLUGIN = """
 
     @rhosim.estimator
     def value(x, mu):
-        here = pathlib.Path(os.environ.get("FAULTS") or "none")
+        if "FAULTS" not in os.environ:
+            return x
+        here = pathlib.Path(os.environ["FAULTS"])
         if (here / "slow").exists():
             time.sleep(0.002)
         if mu == 1 and (here / "crash").exists():
@@ -44,10 +46,20 @@ SPEC = """{model: draw, plugins: [plugin.py], replicates: 12000, design: {mu: [0
 TINY = "{model: missing, design: {rho: 0.5, n_xy: 9, n_x: 9}, estimators: [anderson], figures: []}"
 
 
+def spec_in(folder):
+    write(folder / "plugin.py", PLUGIN)
+    return write(folder / "spec.yaml", SPEC)
+
+
 @pytest.fixture
 def spec(tmp_path):
-    write(tmp_path / "plugin.py", PLUGIN)
-    return write(tmp_path / "spec.yaml", SPEC)
+    return spec_in(tmp_path)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    return rhosim.run(spec_in(folder), folder / "out", jobs=1, figures=False, progress=False)
 
 
 def with_faults(tmp_path, *names):
@@ -70,7 +82,7 @@ def is_gone(process):
 
 @posix_only
 @pytest.mark.parametrize("name", ["SIGKILL", "SIGTERM", "SIGINT"])
-def test_a_signal_loses_little_and_leaves_no_orphan(execute, spec, tmp_path, name):
+def test_a_signal_loses_little_and_leaves_no_orphan(execute, spec, undisturbed, tmp_path, name):
     process = start("run", spec, "--out", "out", "--jobs", 2, env=with_faults(tmp_path, "slow"), start_new_session=True)
     wait_until(lambda: any((tmp_path / "out" / "parts").glob("*.parquet")))
     workers = psutil.Process(process.pid).children(recursive=True)
@@ -82,15 +94,15 @@ def test_a_signal_loses_little_and_leaves_no_orphan(execute, spec, tmp_path, nam
         rhosim.load("out")
     resumed = execute(spec, "out")
     assert resumed.reused > 0
-    assert_same_results(resumed.results, execute(spec).results)
+    assert_same_results(resumed.results, undisturbed)
 
 
-def test_a_task_whose_worker_died_is_run_again_and_no_temporary_file_is_left(run, spec, tmp_path):
+def test_a_task_whose_worker_died_is_run_again_and_no_temporary_file_is_left(undisturbed, spec, tmp_path):
     (temporary := tmp_path / "temporary").mkdir()
     environment = with_faults(tmp_path, "crash", "once") | {"TMPDIR": str(temporary)}
     assert finish(spec, "--out", "out", "--jobs", 2, env=environment)[0] == 0
     assert (tmp_path / "deaths").exists() and list(temporary.iterdir()) == []
-    assert_same_results(rhosim.load("out"), run(spec))
+    assert_same_results(rhosim.load("out"), undisturbed)
 
 
 def test_a_task_that_kills_every_worker_is_retried_twice_and_named(spec, tmp_path):
@@ -99,14 +111,14 @@ def test_a_task_that_kills_every_worker_is_retried_twice_and_named(spec, tmp_pat
     assert (tmp_path / "deaths").read_text() == "xxx"
 
 
-def test_two_runs_share_a_folder(run, spec):
+def test_two_runs_share_a_folder(undisturbed, spec):
     for process in [start("run", spec, "--out", "out", "--jobs", 1, "--no-figures") for _ in range(2)]:
         assert process.wait(200) == 0, process.communicate()
-    assert_same_results(rhosim.load("out"), run(spec))
+    assert_same_results(rhosim.load("out"), undisturbed)
 
 
 @posix_only
-def test_a_full_disk_is_named_and_spoils_nothing(execute, spec, tmp_path):
+def test_a_full_disk_is_named_and_spoils_nothing(execute, spec, undisturbed, tmp_path):
     import resource
 
     execute(spec, "out", changes={"replicates": 250})
@@ -116,7 +128,7 @@ def test_a_full_disk_is_named_and_spoils_nothing(execute, spec, tmp_path):
     assert not list(tmp_path.rglob("*.writing"))
     resumed = execute(spec, "out")
     assert resumed.reused >= 500 and not resumed.damaged
-    assert_same_results(resumed.results, execute(spec).results)
+    assert_same_results(resumed.results, undisturbed)
 
 
 def test_a_cold_damaged_or_unwritable_cache_and_an_edited_kernel(run, tmp_path):
