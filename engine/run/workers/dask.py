@@ -50,6 +50,13 @@ def _supervised[Result](
     )
 
 
+def _result_of(future: Future) -> Any:
+    """An OSError that a task has raised is not to be taken for a lost connection."""
+    if isinstance(error := future.exception(), OSError):
+        raise RunError(f"a Dask worker could not go on: {error}. Finished parts are kept")
+    return future.result()
+
+
 class DaskPool:
     is_remote = True
 
@@ -76,7 +83,7 @@ class DaskPool:
                 for future in self._finished(under_way):
                     request = under_way.pop(future)
                     try:
-                        yield future.result()
+                        yield _result_of(future)
                     except KilledWorker:
                         suspects.append(request)
                         waiting = iter(())
@@ -91,7 +98,7 @@ class DaskPool:
         deaths = 0
         while deaths < most_deaths:
             try:
-                return submit(request).result()
+                return _result_of(submit(request))
             except KilledWorker as error:
                 deaths += error.allowed_failures + 1
             except WorkersDied:

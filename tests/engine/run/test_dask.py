@@ -1,5 +1,6 @@
 """A real Dask cluster on the loopback interface, whose workers cannot see the plugin file."""
 
+import os
 import threading
 
 import cloudpickle
@@ -10,7 +11,9 @@ from helpers import SMALL, assert_same_results, plugin_spec, wait_until, write
 import rhosim
 from rhosim import studies
 from rhosim.engine.run.workers.process import WorkerProcess
+from rhosim.engine.versions import code_digest
 
+dask = pytest.importorskip("dask")
 distributed = pytest.importorskip("distributed")
 PLUGIN = """
     import os, time, rhosim
@@ -28,19 +31,27 @@ PLUGIN = """
 SPEC = {"model": "draw", "plugins": ["plugin.py"], "estimators": ["value"], "keep_replicates": True, "replicates": 4000}
 
 
-@pytest.fixture
-def client(tmp_path):
+@pytest.fixture(scope="module")
+def cluster():
     options = {
         "host": "127.0.0.1",
         "dashboard_address": "127.0.0.1:0",
         "env": {"ON_THE_CLUSTER": "1"},
         "silence_logs": 100,
     }
-    write(tmp_path / "plugin.py", PLUGIN)
     with (
+        dask.config.set({"distributed.worker.profile.enabled": False}),
         distributed.LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
-        cluster.get_client() as client,
     ):
+        yield cluster
+
+
+@pytest.fixture
+def client(cluster, tmp_path, tmp_path_factory):
+    write(tmp_path / "plugin.py", PLUGIN)
+    with cluster.get_client() as client:
+        client.wait_for_workers(2, timeout=60)
+        client.run(os.chdir, tmp_path_factory.mktemp("elsewhere"))
         yield client
 
 
@@ -67,15 +78,24 @@ def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, c
     with pytest.raises(rhosim.RunError, match=r"a worker died 3 times.*cell mu=9"):
         run(SPEC | {"design": {"mu": [0, 9]}, "replicates": 125}, scheduler=client.scheduler.address)
 
-    def pretend_to_be_another_version():
+    def take_as_code_digest(function):
         from rhosim.engine.run.workers import shipping
 
-        shipping.code_digest = lambda: "another"
+        shipping.code_digest = function
 
     client.wait_for_workers(2, timeout=60)
-    client.run(pretend_to_be_another_version)
+    client.run(take_as_code_digest, lambda: "another")
     with pytest.raises(rhosim.RunError, match="different code"):
         run(SMALL, scheduler=client.scheduler.address)
+    client.run(take_as_code_digest, code_digest)
+
+
+def test_a_fault_of_a_workers_machine_is_named(run, client, tmp_path):
+    (gone := tmp_path / "gone").mkdir()
+    client.run(os.chdir, gone)
+    gone.rmdir()
+    with pytest.raises(rhosim.RunError, match=r"a Dask worker could not go on.*No such file"):
+        run(SPEC | {"design": {"mu": 0}}, scheduler=client.scheduler.address)
 
 
 def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, client, tmp_path):
@@ -90,10 +110,12 @@ def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, c
             psutil.Process(pid).kill()
 
     seen, spec = [], SPEC | {"design": {"mu": [0, 1]}, "replicates": 2000}
+    usual = client.run_on_scheduler(allowed_failures)
     client.run_on_scheduler(allowed_failures, count=0)
     (killer := threading.Thread(target=preempt)).start()
     on_dask = run(spec, "out", scheduler=client.scheduler.address)
     killer.join()
+    client.run_on_scheduler(allowed_failures, count=usual)
     assert seen == [0]
     assert_same_results(on_dask, run(spec))
 
