@@ -25,6 +25,7 @@ SMALL = {
     "estimators": ["pearson", "anderson"],
     "baseline": "pearson",
 }
+TWO_CELLS = {"rho": [0.2, 0.7], "n_xy": 10, "n_x": 40}  # a design for it, where the count of cells does not matter
 
 
 def reference(name):

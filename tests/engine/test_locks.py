@@ -6,7 +6,7 @@ import threading
 import time
 
 import pytest
-from helpers import SMALL, assert_same_results, write
+from helpers import SMALL, TWO_CELLS, assert_same_results, write
 
 from rhosim.engine import files
 
@@ -27,7 +27,8 @@ def test_a_run_goes_ahead_though_another_node_left_its_lock(no_locks, run, tmp_p
         lease = (tmp_path / ".lease").read_text().replace(socket.gethostname(), "another-node")
     write(tmp_path / "out" / ".lock", "123\nanother-node\n")
     write(tmp_path / "out" / ".lease", lease)
-    assert_same_results(run(SMALL, "out"), run(SMALL))
+    spec = SMALL | {"design": TWO_CELLS}
+    assert_same_results(run(spec, "out"), run(spec))
 
 
 def test_a_holder_that_lives_keeps_others_out(no_locks, tmp_path):

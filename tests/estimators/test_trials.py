@@ -118,12 +118,14 @@ def slow_posterior(data, rhos, taus, sds):
     )
 
     def log_normal(a, b, c, count, xx, yy, xy):
-        return -(count * np.log(a * b - c * c) + (b * xx + a * yy - 2 * c * xy) / (a * b - c * c)) / 2
+        determinant = a * b - c * c
+        return -(count * np.log(determinant) + (b * xx + a * yy - 2 * c * xy) / determinant) / 2
 
     for rho in rhos:
         shared = rho * tau_1 * tau_2
         of_means = log_normal(v1 / people + 100, v2 / people + 100, shared / people, 1, m1 * m1, m2 * m2, m1 * m2)
-        logs.append(special.logsumexp(rest + of_means + log_normal(v1, v2, shared, people - 1, s11, s22, s12)))
+        joint = rest + of_means + log_normal(v1, v2, shared, people - 1, s11, s22, s12)
+        logs.append(np.log(np.exp(joint - joint.max()).sum()) + joint.max())
     return special.softmax(logs)
 
 

@@ -223,12 +223,10 @@ def test_the_regression_matches_its_exact_variance_coverage_and_power(run):
 
 
 def test_the_robustness_studies_are_right_where_the_normal_model_holds(run):
-    ordinal = run("censored_robustness", changes={"design.rho": 0.3, "replicates": 500}).summary.filter(
-        data="ordinal", estimator="ml"
-    )
+    changes = {"design.rho": 0.3, "replicates": 500, "estimators": ["pearson", "ml"]}
+    ordinal = run("censored_robustness", changes=changes).summary.filter(data="ordinal", estimator="ml")
     assert_within_mcse(ordinal["coverage"], 0.95, ordinal["coverage_mcse"])
-    found = run("anderson_robustness", changes={"design.rho": 0.7, "design.n_x": 500}).summary.filter(
-        population="normal", estimator="anderson"
-    )
+    changes = {"design.rho": 0.7, "design.n_x": 500, "design.population": {"normal": {"shape": "normal"}}}
+    found = run("anderson_robustness", changes=changes).summary.filter(estimator="anderson")
     exact = reference("anderson_exact").filter(rho=0.7, n_xy=50, n_x=500)
     assert_within_mcse(found["rmse"], exact["anderson_ddof1_rmse"], found["rmse_mcse"])

@@ -69,7 +69,7 @@ def test_the_figures_of_a_painter_that_dies_are_drawn_here(orders, monkeypatch, 
 
     monkeypatch.setattr(painters, "_start_painter", start_dying_painter)
     with painters.Painters(workers=2) as team:
-        assert team.draw(orders * 2) == [rendering.render(order) for order in orders * 2]
+        assert team.draw(orders * 2) == [rendering.render(order) for order in orders] * 2
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ import shutil
 
 import polars as pl
 import pytest
-from helpers import SMALL, assert_same_results, write
+from helpers import SMALL, TWO_CELLS, assert_same_results, write
 from polars.testing import assert_frame_equal
 
 import rhosim
@@ -123,7 +123,7 @@ def test_only_missing_parts_are_computed(execute, tmp_path):
     ids=str,
 )  # fmt: skip
 def test_a_changed_spec_never_gets_the_old_results(run, tmp_path, changes):
-    spec = SMALL | {"estimators": {"pearson": {"interval": "fisher"}, "anderson": None}}
+    spec = SMALL | {"design": TWO_CELLS, "estimators": {"pearson": {"interval": "fisher"}, "anderson": None}}
     old = run(spec, tmp_path / "out")
     new = run(spec, tmp_path / "out", changes=changes)
     assert_same_results(new, run(spec, changes=changes))

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import pytest
-from helpers import SMALL, assert_same_results, write
+from helpers import SMALL, TWO_CELLS, assert_same_results, write
 
 import rhosim
 from rhosim.engine.output import replicates as replicate_files
@@ -102,17 +102,18 @@ def test_kept_or_not_the_summary_is_the_same_to_the_last_bit(computed, run):
 
 
 def test_a_top_up_past_the_usual_size_discards_nothing(execute, monkeypatch):
-    monkeypatch.setattr(stock, "USUALLY_KEPT", 400_000)
-    monkeypatch.setattr(stock, "STILL_KEPT", 1_000_000)
+    monkeypatch.setattr(stock, "USUALLY_KEPT", 100_000)
+    monkeypatch.setattr(stock, "STILL_KEPT", 250_000)
     monkeypatch.setattr(stock, "_HELD_AT_ONCE", 20_000)
-    assert not execute(SMALL | {"replicates": 40_000}).results.spec["keep_replicates"]
+    spec = SMALL | {"design": TWO_CELLS}
+    assert not execute(spec | {"replicates": 40_000}).results.spec["keep_replicates"]
     for replicates, computed, rows in ((20_000, 20_000, 20_000), (50_000, 30_000, 50_000), (100_000, 50_000, 0)):
-        found = execute(SMALL | {"replicates": replicates}, "out")
-        assert found.computed == 16 * computed
-        assert (len(found.results.replicates) if found.results.spec["keep_replicates"] else 0) == 16 * rows
-    smaller = execute(SMALL | {"baseline": "anderson"}, "out")
+        found = execute(spec | {"replicates": replicates}, "out")
+        assert found.computed == 4 * computed
+        assert (len(found.results.replicates) if found.results.spec["keep_replicates"] else 0) == 4 * rows
+    smaller = execute(spec | {"baseline": "anderson"}, "out")
     assert smaller.computed == 0
-    assert_same_results(smaller.results, execute(SMALL | {"baseline": "anderson"}).results)
+    assert_same_results(smaller.results, execute(spec | {"baseline": "anderson"}).results)
 
 
 def test_times_are_kept_with_the_parts(computed, command):
