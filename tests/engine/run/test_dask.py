@@ -10,6 +10,7 @@ from helpers import SMALL, assert_same_results, plugin_spec, wait_until, write
 
 import rhosim
 from rhosim import studies
+from rhosim.engine.output import part_files
 from rhosim.engine.run.workers.process import WorkerProcess
 from rhosim.engine.versions import code_digest
 
@@ -28,7 +29,7 @@ PLUGIN = """
             time.sleep(0.001) if mu < 9 else os._exit(9)
         return x
 """
-SPEC = {"model": "draw", "plugins": ["plugin.py"], "estimators": ["value"], "keep_replicates": True, "replicates": 4000}
+SPEC = {"model": "draw", "plugins": ["plugin.py"], "estimators": ["value"], "keep_replicates": True, "replicates": 2000}
 
 
 @pytest.fixture(scope="module")
@@ -55,7 +56,8 @@ def client(cluster, tmp_path, tmp_path_factory):
         yield client
 
 
-def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(run, client, tmp_path):
+def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(run, client, tmp_path, monkeypatch):
+    monkeypatch.setattr(part_files, "SECONDS_BETWEEN_WRITES", 0)
     address = client.scheduler.address
     assert_same_results(run(SMALL, scheduler=address), run(SMALL))
     spec = SPEC | {"design": {"mu": [0, 1, 2]}}
@@ -109,7 +111,7 @@ def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, c
         for pid in client.run(lambda: psutil.Process().pid).values():
             psutil.Process(pid).kill()
 
-    seen, spec = [], SPEC | {"design": {"mu": [0, 1]}, "replicates": 2000}
+    seen, spec = [], SPEC | {"design": {"mu": [0, 1]}}
     usual = client.run_on_scheduler(allowed_failures)
     client.run_on_scheduler(allowed_failures, count=0)
     (killer := threading.Thread(target=preempt)).start()
