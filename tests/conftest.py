@@ -8,7 +8,7 @@ import pytest
 
 from rhosim import cli, studies
 
-gc.set_threshold(100_000)  # as the command does
+gc.set_threshold(500_000)  # collecting among so many loaded modules is slow
 
 
 class Printed(NamedTuple):

@@ -63,9 +63,10 @@ class _Log:
 
     def begin(self, run: str) -> None:
         """Forget the modules that were imported from the user's files, so that an edit to them takes effect."""
-        for name, module in list(sys.modules.items()):
+        sources = {path for path in self._opened.read if path.endswith(".py")}
+        for name, module in list(sys.modules.items()) if sources else ():
             path = vars(module).get("__file__") if hasattr(module, "__dict__") else None
-            if isinstance(path, str) and path.endswith(".py") and path in self._opened.read and name != "__main__":
+            if isinstance(path, str) and path in sources and name != "__main__":
                 del sys.modules[name]
         importlib.invalidate_caches()
         if run != self._run:

@@ -117,7 +117,8 @@ class Site:
     @contextlib.contextmanager
     def _with_their_modules(self) -> Iterator[None]:
         """Numba cannot link a recursive function of a module that came by value, unless the name is known."""
-        names = {step.function.__module__ for step in self.program.steps if step.is_users} - {*sys.modules, None}
+        modules = {step.function.__module__ for step in self.program.steps if step.is_users}
+        names = [name for name in modules if name and name not in sys.modules]
         sys.modules.update({name: types.ModuleType(name) for name in names})
         try:
             yield
