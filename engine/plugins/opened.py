@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from rhosim.engine.files import scratch_folder
-from rhosim.engine.plugins.packages import is_installed
+from rhosim.engine.plugins.packages import is_installed, module_files
 from rhosim.estimators.scanning.ours import cache_root
 
 ABSENT = "absent"
@@ -63,11 +63,10 @@ class _Log:
 
     def begin(self, run: str) -> None:
         """Forget the modules that were imported from the user's files, so that an edit to them takes effect."""
-        sources = {path for path in self._opened.read if path.endswith(".py")}
-        for name, module in list(sys.modules.items()) if sources else ():
-            path = vars(module).get("__file__") if hasattr(module, "__dict__") else None
-            if isinstance(path, str) and path in sources and name != "__main__":
-                del sys.modules[name]
+        if sources := {path for path in self._opened.read if path.endswith(".py")}:
+            for name, path in module_files().items():
+                if path in sources and name != "__main__":
+                    del sys.modules[name]
         importlib.invalidate_caches()
         if run != self._run:
             self._run, self._opened = run, nothing_opened()

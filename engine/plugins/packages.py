@@ -30,6 +30,13 @@ def is_installed(path: str) -> bool:
     return path.startswith(_installed_folders()) or ".egg-info" in path or ".dist-info" in path
 
 
+def module_files() -> dict[str, str]:
+    """The file of each loaded module that has one. Reading it with `getattr` could make a lazy module load."""
+    modules = list(sys.modules.items())
+    files = {name: vars(module).get("__file__") for name, module in modules if hasattr(module, "__dict__")}
+    return {name: path for name, path in files.items() if isinstance(path, str)}
+
+
 def _versions(names: set[str], seen: set[str]) -> Iterator[str]:
     """An installed package's version. Of one that its author may be editing: its sources, and what they import."""
     for name in sorted(names - seen):

@@ -15,7 +15,7 @@ import numpy as np
 
 from rhosim.engine.errors import RunError
 from rhosim.engine.interruptions import remembering_signals
-from rhosim.engine.plugins.packages import is_installed
+from rhosim.engine.plugins.packages import is_installed, module_files
 from rhosim.engine.run.workers.shipping import Site, Work, pickled
 from rhosim.engine.run.workers.worker_start import start_worker
 from rhosim.engine.steps.watch import Excuse, Place, watch
@@ -118,10 +118,7 @@ def _site_in(surroundings: Surroundings) -> Site:
     os.environ.clear()
     os.environ.update(surroundings.environment)
     sys.path[:] = surroundings.path
-    files = {
-        name: vars(module).get("__file__") for name, module in list(sys.modules.items()) if hasattr(module, "__dict__")
-    }
-    own = {name: path for name, path in files.items() if isinstance(path, str) and not is_installed(path)}
+    own = {name: path for name, path in module_files().items() if not is_installed(path)}
     staying = {"rhosim", "__main__"} | {
         name.partition(".")[0] for name, path in own.items() if not path.endswith(".py")
     }
