@@ -76,7 +76,7 @@ def test_dask_gives_the_serial_numbers_though_a_worker_is_killed(run, client, tm
     assert_same_results(on_dask, serial)
 
 
-def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, client):
+def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, client, request):
     with pytest.raises(rhosim.RunError, match=r"a worker died 3 times.*cell mu=9"):
         run(SPEC | {"design": {"mu": [0, 9]}, "replicates": 125}, scheduler=client.scheduler.address)
 
@@ -86,10 +86,10 @@ def test_a_task_that_kills_workers_is_named_and_different_code_is_refused(run, c
         shipping.code_digest = function
 
     client.wait_for_workers(2, timeout=60)
+    request.addfinalizer(lambda: client.run(take_as_code_digest, code_digest))
     client.run(take_as_code_digest, lambda: "another")
     with pytest.raises(rhosim.RunError, match="different code"):
         run(SMALL, scheduler=client.scheduler.address)
-    client.run(take_as_code_digest, code_digest)
 
 
 def test_a_fault_of_a_workers_machine_is_named(run, client, tmp_path):
@@ -100,7 +100,7 @@ def test_a_fault_of_a_workers_machine_is_named(run, client, tmp_path):
         run(SPEC | {"design": {"mu": 0}}, scheduler=client.scheduler.address)
 
 
-def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, client, tmp_path):
+def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, client, tmp_path, request):
     def allowed_failures(dask_scheduler, count=None):
         dask_scheduler.allowed_failures = dask_scheduler.allowed_failures if count is None else count
         return dask_scheduler.allowed_failures
@@ -113,11 +113,11 @@ def test_preempted_workers_do_not_stop_the_run_and_a_users_setting_stands(run, c
 
     seen, spec = [], SPEC | {"design": {"mu": [0, 1]}}
     usual = client.run_on_scheduler(allowed_failures)
+    request.addfinalizer(lambda: client.run_on_scheduler(allowed_failures, count=usual))
     client.run_on_scheduler(allowed_failures, count=0)
     (killer := threading.Thread(target=preempt)).start()
     on_dask = run(spec, "out", scheduler=client.scheduler.address)
     killer.join()
-    client.run_on_scheduler(allowed_failures, count=usual)
     assert seen == [0]
     assert_same_results(on_dask, run(spec))
 
