@@ -49,7 +49,7 @@ def test_a_cut_off_entry_and_a_failed_write_never_give_another_signatures_code(n
     ("expression", "is_quick"),
     [
         ("np.sort(np.linalg.solve(np.eye(n), np.ones(n))).sum() + np.random.normal() * 0 + len([n, n])", True),
-        ("hash('text'[:n]) == hash('tex')", False),
+        ("len({'a': n, str(n): n})", False),
     ],
 )
 def test_a_new_process_loads_an_entry_without_numbas_compiler(tmp_path, monkeypatch, expression, is_quick):

@@ -124,8 +124,7 @@ def slow_posterior(data, rhos, taus, sds):
     for rho in rhos:
         shared = rho * tau_1 * tau_2
         of_means = log_normal(v1 / people + 100, v2 / people + 100, shared / people, 1, m1 * m1, m2 * m2, m1 * m2)
-        joint = rest + of_means + log_normal(v1, v2, shared, people - 1, s11, s22, s12)
-        logs.append(np.log(np.exp(joint - joint.max()).sum()) + joint.max())
+        logs.append(special.logsumexp(rest + of_means + log_normal(v1, v2, shared, people - 1, s11, s22, s12)))
     return special.softmax(logs)
 
 
